@@ -9,9 +9,11 @@ from pyspark.sql import functions as F
 from benchmarks.plain_sql import plain_snapshots
 from benchmarks.workload import timed
 from rwe_spark import tables
+from rwe_spark.cohort.history import History
 from rwe_spark.lake.session import spark_session
 from rwe_spark.lake.store import Lake
-from rwe_spark.pipeline.jobs import read_history, run_ingest, run_snapshots
+from rwe_spark.pipeline.ingest import read_history, run_ingest
+from rwe_spark.pipeline.ranking import run_snapshots
 from rwe_spark.progress import console
 from rwe_spark.settings import load_settings
 from rwe_spark.synth.layouts import LAYOUTS, OMOP_EMPTY
@@ -50,7 +52,7 @@ def measure(spark, folder, people):
         "ingest": lambda: run_ingest(lake, settings),
         "scan": lambda: bare_scan(lake),
         "snapshots": lambda: run_snapshots(lake, settings),
-        "sql": lambda: plain_snapshots(read_history(lake)).write.format("delta").save(str(folder / "plain")),
+        "sql": lambda: plain_snapshots(read_history(lake, History)).write.format("delta").save(str(folder / "plain")),
     }
     seconds = {name: timed(work)[0] for name, work in works.items()}
     plain = spark.read.format("delta").load(str(folder / "plain"))

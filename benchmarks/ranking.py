@@ -13,7 +13,7 @@ from benchmarks.workload import arms_by_stratum, paper_workload, timed
 from rwe_spark import tables
 from rwe_spark.lake.session import spark_session
 from rwe_spark.lake.store import Lake
-from rwe_spark.pipeline.jobs import run_compare
+from rwe_spark.pipeline.ranking import run_compare
 from rwe_spark.progress import console
 from rwe_spark.settings import Settings
 from rwe_spark.stats.local import compare_rows

@@ -77,7 +77,8 @@ def workload(folder):
     snapshots_lake(spark := spark_session(), rows, names, folder)
     spark.stop()
     script = (
-        "import sys, pathlib; from rwe_spark.pipeline.jobs import *; "
+        "import sys, pathlib; from rwe_spark.pipeline.ranking import *; "
+        "from rwe_spark.lake.session import spark_session; "
         "run_compare(Lake(spark_session(), pathlib.Path(sys.argv[1]), {'snapshots': 0}), Settings())"
     )
     print(

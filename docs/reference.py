@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rwe_spark import tables
-from rwe_spark.report.summary import describe_stratum
+from rwe_spark.report.ranking import describe_stratum
 from rwe_spark.settings import Settings
 
 SETTINGS = """# Settings

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rwe_spark import tables
-from rwe_spark.export import export, write_results
+from rwe_spark.export import export, write_files
 
 LOSSES = st.lists(st.sampled_from([0, 0, 1, 3, 10, 11, 12, 40, 500]), min_size=2, max_size=12)
 
@@ -70,5 +70,5 @@ def test_a_crude_difference_that_would_reveal_a_count_is_hidden():
 
 
 def test_a_name_cannot_become_a_spreadsheet_formula(tmp_path):
-    write_results({"t": pd.DataFrame({"treatment": ["=1+1", "@a", "a+b", "-1"], "effect": -1.5})}, tmp_path / "results")
+    write_files({"t": pd.DataFrame({"treatment": ["=1+1", "@a", "a+b", "-1"], "effect": -1.5})}, tmp_path / "results")
     assert (tmp_path / "results/t.csv").read_text().split()[1:] == ["'=1+1,-1.5", "'@a,-1.5", "a+b,-1.5", "-1,-1.5"]

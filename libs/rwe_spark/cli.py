@@ -4,7 +4,7 @@ import io
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich.console import Console
@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rwe_spark.pipeline.runs import Run
+    from rwe_spark.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 stdout = Console(markup=False, highlight=False, emoji=False, width=250)  # a table never breaks a name
 
+File = Annotated[Path, typer.Argument(help="CSV (also gzipped), Parquet or xlsx.")]
 Out = Annotated[Path, typer.Option(help="The output folder.")]
 Conf = Annotated[list[Path] | None, typer.Option(help="A YAML file of settings; may be repeated.")]
 Set = Annotated[list[str] | None, typer.Option("--set", help="One setting, as key=value; may be repeated.")]
@@ -62,7 +64,8 @@ def demo(out: Out = Path("out/demo"), patients: Patients = 60_000, debug: Debug 
     """Generate claims, rank the regimens, and show the best beside their true effects."""
     from rwe_spark.pipeline.demo import demo
 
-    _show(*demo(out, patients))
+    finished, rankings = demo(out, patients)
+    _show(finished, rankings=rankings)
 
 
 @app.command()
@@ -78,10 +81,9 @@ def synth(
 ) -> None:
     """Generate a population's claims as Parquet, with the true effects apart in truth/."""
     from rwe_spark.lake.session import spark_session
-    from rwe_spark.settings import load_settings
     from rwe_spark.synth.write import synthesise
 
-    spark = spark_session(load_settings(conf or (), assignments or ()).site.spark)
+    spark = spark_session(_settings(conf, assignments).site.spark)
     synthesise(spark, out, patients, seed, layout.value, unrelated)
     stdout.print(f"Next: rwe run --input {out} --layout {layout.value} --out DIR", soft_wrap=True)
 
@@ -89,7 +91,7 @@ def synth(
 @app.command()
 def run(
     jobs: Annotated[
-        list[str] | None, typer.Argument(help="ingest, snapshots, compare, rank or report; all by default.")
+        list[str] | None, typer.Argument(help="Jobs, a study such as hypoglycemia, or all. By default the ranking.")
     ] = None,
     source: Annotated[
         str | None, typer.Option("--input", help="The folder of source tables, or catalog:SCHEMA.")
@@ -103,22 +105,20 @@ def run(
     as_of: Annotated[str | None, typer.Option(help="Leave out services after this day, as YYYY-MM-DD.")] = None,
     debug: Debug = False,
 ) -> None:
-    """Run the main study on Spark, from a site's tables to a ranking."""
-    from rwe_spark.settings import load_settings
-
+    """Run studies on Spark, from a site's tables to results."""
     flags = {"site.input": source, "site.layout": layout, "site.out": out, "study.as_of": as_of}
-    settings = load_settings(conf or (), assignments or (), flags)
+    settings = _settings(conf, assignments, flags)
     from rwe_spark.pipeline.jobs import run_jobs
 
     finished = run_jobs(settings, jobs or ())
     for notice in finished.manifest["notices"]:
         console.print(notice)
-    _show(finished, finished.results.get("rankings"))
+    _show(finished)
 
 
 @app.command()
 def rank(
-    file: Annotated[Path, typer.Argument(help="CSV (also gzipped), Parquet or xlsx, with one row per observation.")],
+    file: File,
     treatment: Annotated[str, typer.Option(help="The column of treatments; A+B is a combination of two classes.")],
     outcome: Annotated[str, typer.Option(help="The column of outcomes: numbers, or yes and no.")],
     covariates: Annotated[str, typer.Option(help="Columns known before treatment, as A,B; or all.")],
@@ -134,54 +134,68 @@ def rank(
 ) -> None:
     """Rank the treatments in a flat file, without Spark."""
     from rwe_spark.pipeline.flat import rank_file
-    from rwe_spark.settings import load_settings
 
     finished = rank_file(
         file,
         treatment=treatment,
         outcome=outcome,
-        covariates="all"
-        if covariates.lower() == "all"
-        else [name.strip() for name in covariates.split(",") if name.strip()],
+        covariates=_names(covariates),
         better=better.value,
         out=out,
         patient=patient,
         stratum=stratum,
         reference=reference,
         method=method.value if method else None,
-        settings=load_settings(conf or (), assignments or ()),
+        settings=_settings(conf, assignments),
     )
-    _show(finished, finished.results["rankings"])
+    _show(finished)
 
 
-def _show(finished: "Run", rankings: "pd.DataFrame | None") -> None:
-    from rwe_spark.report.summary import why_no_ranking
+@app.command()
+def notes(
+    file: File,
+    text: Annotated[str, typer.Option(help="The column of notes or sentences.")],
+    out: Out,
+    concept: Annotated[str | None, typer.Option(help="A column with each row's own phrase to judge.")] = None,
+    conf: Conf = None,
+    assignments: Set = None,
+    debug: Debug = False,
+) -> None:
+    """Find hypoglycemia in clinical notes, and judge whether each mention is an event."""
+    from rwe_spark.pipeline.flat import notes_file
 
-    if rankings is not None and len(rankings):
-        rules = finished.manifest["settings"]["study"]["ranking"]
-        top = 3 if rankings["stratum"].nunique() > 1 else 10
-        extra = ["truth"] if "truth" in rankings else []
-        figures = [Column(name, justify="right", no_wrap=True) for name in ["n", "effect", "95% interval", *extra]]
-        stdout.print(
-            f"The best, with effects against {rules['reference']} ({rules['better']} is better):", soft_wrap=True
-        )
-        table = Table("stratum", "rank", "treatment", *figures, box=None, pad_edge=False)
-        digits = 2 if (rankings["upper"] - rankings["lower"]).max() > 0.3 else 3
-        for row in rankings[rankings["rank"] <= top].to_dict("records"):
-            effect, lower, upper, *truth = (f"{row[name]:.{digits}f}" for name in ["effect", "lower", "upper", *extra])
-            table.add_row(
-                row["stratum"],
-                str(row["rank"]),
-                row["treatment"],
-                f"{row['n']:,}",
-                effect,
-                f"{lower} to {upper}",
-                *truth,
+    _show(notes_file(file, text=text, concept=concept, out=out, settings=_settings(conf, assignments)))
+
+
+def _settings(
+    conf: list[Path] | None, assignments: list[str] | None, flags: dict[str, Any] | None = None
+) -> "Settings":
+    from rwe_spark.settings import load_settings
+
+    return load_settings(conf or (), assignments or (), flags)
+
+
+def _names(listed: str) -> list[str] | Literal["all"]:
+    return "all" if listed.lower() == "all" else [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def _show(finished: "Run", **replaced: "pd.DataFrame") -> None:
+    from rwe_spark.report.page import sections
+
+    for section in sections(finished.results | replaced, finished.manifest):
+        for line in [*section.problems, *section.findings]:
+            stdout.print(line, soft_wrap=True)
+        if (grid := section.summary) and grid.rows:
+            sides = zip(grid.columns, grid.numeric, strict=True)
+            table = Table(
+                *(Column(name, justify="right" if right else "left") for name, right in sides), box=None, pad_edge=False
             )
-        stdout.print(table)
-    for line in why_no_ranking(finished.results):
-        stdout.print(line, soft_wrap=True)
-    stdout.print(f"Results: {finished.out / 'results'}\nReport:  {finished.out / 'report.html'}", soft_wrap=True)
+            for row in grid.rows:
+                table.add_row(*(cell.replace("\N{MINUS SIGN}", "-") for cell in row))
+            stdout.print(table, "")
+    for title, name in {"Results:": "results", "Private:": "rows", "Report: ": "report.html"}.items():
+        if (finished.out / name).exists():
+            stdout.print(f"{title} {finished.out / name}", soft_wrap=True)
 
 
 def main(arguments: list[str] | None = None) -> None:

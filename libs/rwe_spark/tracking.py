@@ -13,6 +13,9 @@ import pandas as pd
 from rwe_spark.errors import RweError
 from rwe_spark.settings import Site
 
+# The tables whose figures become metrics, and the columns that name a row.
+METRICS = {"diagnostics": ["stratum"], "event_sources": ["source"], "insulin_rates": ["insulin", "outcome"]}
+
 
 def _flattened(values: Any, prefix: str) -> Iterator[tuple[str, str]]:
     if isinstance(values, dict):
@@ -43,10 +46,11 @@ def track(site: Site, out: Path, folder: Path, manifest: Mapping[str, Any], publ
     params = [Param(*one) for key in ("settings", "tables_read", "tables") for one in _flattened(manifest[key], key)]
     now = int(time.time() * 1000)
     metrics = [
-        Metric(_key(f"{row['stratum']}.{name}"), float(value), now, 0)
-        for row in public.get("diagnostics", pd.DataFrame()).to_dict("records")
-        for name, value in row.items()
-        if name != "stratum" and pd.notna(value)
+        Metric(_key(".".join([*map(str, row[keys]), str(name)])), float(value), now, 0)
+        for table, keys in METRICS.items()
+        for _, row in public.get(table, pd.DataFrame()).iterrows()
+        for name, value in row.drop(keys).dropna().items()
+        if not isinstance(value, str)
     ]
     try:
         client = MlflowClient(uri)

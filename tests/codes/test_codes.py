@@ -56,7 +56,7 @@ def test_generated_codes_mean_what_the_generator_says():
     for name, (nine, ten) in catalogue.CONDITIONS.items():
         for system, code in (("9", nine), ("10", ten)):
             assert name.replace("type_1", "type_1_diabetes") in CONDITIONS(*read_code("diagnosis", system, code)[:2])
-    for place, code in list(enumerate(catalogue.DIAGNOSES))[2 * len(catalogue.CONDITIONS) :]:
+    for place, code in list(enumerate(catalogue.DIAGNOSES))[2 * len(catalogue.ITEMS) :]:
         coded = read_code("diagnosis", ("9", "10")[place % 2], code)
         assert not coded.fault
         assert not CONDITIONS(coded.system, coded.code)
@@ -95,7 +95,7 @@ def test_codes_and_the_vocabulary_class_a_product():
     assert CLASSIFY("", "", "", "77").classes == ["dpp4", "metformin"]
     assert CLASSIFY("ATC", "A10BD07", "", "").classes == ["dpp4", "metformin"]
     assert CLASSIFY("RxNorm", "860975", "", "").classes == ["metformin"]
-    assert CLASSIFY("", "6809", "", "") == (None, None, [], False)  # it may be a local code
+    assert CLASSIFY("", "6809", "", "") == (None, None, [], False, None)  # it may be a local code
 
 
 def test_a_users_file_replaces_the_shipped_one(tmp_path):
@@ -105,3 +105,21 @@ def test_a_users_file_replaces_the_shipped_one(tmp_path):
     assert codes.drugs == CODES.drugs
     with pytest.raises(RweError, match=r"type_2_diabetes, which conditions\.yaml does not define"):
         codes.check(Cohort())
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "kind"),
+    [
+        ("00024586903", "", "glargine_u300"),
+        ("", "1.5 ML insulin glargine 300 UNT/ML Pen Injector", "glargine_u300"),
+        ("", "Insulin Glargine pen 300 units/3 mL", "glargine_u100"),
+        ("", "BASAGLAR KWIKPEN", "glargine_u100"),
+        ("", "Glargine", "glargine_of_unknown_strength"),
+        ("", "insulin degludec 100 UNT/ML / liraglutide 3.6 MG/ML", "other_basal"),
+        ("", "Tresiba U-200", "degludec"),
+        ("", "insulin lispro 100 UNT/ML", None),
+        ("", "protamine sulfate", None),
+    ],
+)
+def test_a_basal_insulins_kind(code, name, kind):
+    assert CLASSIFY("", code, name, "").kind == kind

@@ -7,11 +7,13 @@ from pyspark.sql import functions as F
 
 from rwe_spark import tables
 from rwe_spark.codes.sets import load_codes
+from rwe_spark.cohort.history import History
 from rwe_spark.cohort.snapshots import build_snapshots
 from rwe_spark.errors import RweError
 from rwe_spark.lake.session import without_row_values
 from rwe_spark.lake.store import Lake
-from rwe_spark.pipeline.jobs import read_history, run_jobs
+from rwe_spark.pipeline.ingest import read_history
+from rwe_spark.pipeline.jobs import run_jobs
 from rwe_spark.settings import Study, load_settings
 
 MARKER = "ZQX-MARKER-"
@@ -85,7 +87,7 @@ def test_the_generated_snapshots_resemble_the_papers(lake):
 
 
 def test_no_row_of_a_snapshot_goes_through_python(lake, capsys):
-    build_snapshots(read_history(lake), load_codes(), Study()).rows.explain()
+    build_snapshots(read_history(lake, History), load_codes(), Study()).rows.explain()
     plan = capsys.readouterr().out
     assert "FileScan parquet" in plan
     assert not any(node in plan for node in ("EvalPython", "InPandas", "InArrow"))
@@ -147,7 +149,7 @@ def test_fills_that_nothing_names_stop_the_snapshots(spark, source, tmp_path):
 
 
 def test_a_job_needs_the_one_before_it_and_a_format_that_it_knows(spark, copied, tmp_path):
-    with pytest.raises(RweError, match="no tables from `ingest`"):
+    with pytest.raises(RweError, match="`ingest` needs the source tables"):
         run_jobs(settings(tmp_path / "new"), ["snapshots"], spark)
     (copied / "latest/manifest.json").write_text(json.dumps({"format": tables.FORMAT_VERSION + 1}))
     with pytest.raises(RweError, match="newer rwe-spark"):

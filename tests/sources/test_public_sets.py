@@ -6,6 +6,7 @@ from pyspark.sql import functions as F
 from rwe_spark.codes.sets import load_codes
 from rwe_spark.cohort.history import Flags, condition_days
 from rwe_spark.cohort.snapshots import build_snapshots
+from rwe_spark.hypoglycemia.events import coded_days
 from rwe_spark.settings import Cohort, Study
 from tests.sources.reading import counts, history_of, ingested
 
@@ -34,13 +35,7 @@ def fills(found):
 
 
 def hypoglycemia_days(history):
-    """Ginde's rule needs each code's system, day and encounter to have survived."""
-    rows = history.diagnosis.toPandas()
-    nine, code = rows["system"] == "ICD9CM", rows["code"].str
-    other_cause = (nine & code.match("2598|2727|681|682|6869|707|7093|730[012]|7318")).groupby(rows["encounter_id"])
-    coded = nine & (code.match("2503|251[012]|2703|775[06]|9623") | code.match("2508") & ~other_cause.transform("any"))
-    coded |= ~nine & code.match("E(08|09|10|11|13)64|E15|E16[012]")
-    return len(rows[coded].drop_duplicates(["person_id", "date"]))
+    return coded_days(history, CODES).select("person_id", "date").distinct().count()
 
 
 def pairs(hba1c):

@@ -16,6 +16,7 @@ class Product(NamedTuple):
     classes: list[str]
     identified: bool
     """Whether enough is known of it to say that it is not a study drug."""
+    kind: str | None
 
 
 def ndc_forms(code: str) -> list[str]:
@@ -45,6 +46,7 @@ class Classifier:
         """`ndc_names` is by the first 9 digits, and `ancestors` by system and code."""
         self.ndc_names, self.ancestors = ndc_names, ancestors
         self.by_code = Matcher(drugs.classes.items())
+        self.kinds, self.kind_by_code = drugs.kinds, Matcher(drugs.kinds.items())
         self.has_vocabulary = any(self.by_code(system, code, above) for (system, code), above in ancestors.items())
         self.by_word: dict[str, set[str]] = {}
         for name, one in drugs.classes.items():
@@ -69,13 +71,16 @@ class Classifier:
         if known == "NDC":
             code = self._ndc(code)
             name = f"{name} {self.ndc_names.get(code[:9], '')}".strip()
-        classes = self.by_name(name)
+        classes, kinds = self.by_name(name), set()
         for one in ((known, code), ("OMOP", concept)):
             classes |= self.by_code(*one, self.ancestors.get(one, ()))
+            kinds |= self.kind_by_code(*one, self.ancestors.get(one, ()))
+        fitting = (kind for kind, one in self.kinds.items() if kind in kinds or one.pattern.search(name.lower()))
+        kind = next(fitting, None) if "insulin" in classes else None
         identified = bool(classes or name or known == "ATC" or (concept and self.has_vocabulary))
         if not (known and code):
             known, code = "OMOP", concept
-        return Product(known if code else None, code or None, sorted(classes), identified)
+        return Product(known if code else None, code or None, sorted(classes), identified, kind)
 
     def _ndc(self, code: str) -> str:
         forms = ndc_forms(code)

@@ -1,5 +1,6 @@
 """The shipped code sets, or a user's replacements."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -26,11 +27,18 @@ class DrugClass(CodeSet):
     names: list[str]
 
 
+class Kind(CodeSet):
+    pattern: re.Pattern[str]
+    """Found in a product's name, in lower case."""
+
+
 class Drugs(Strict):
     not_drugs: list[str] = []
     vague_names: list[str] = []
     lookalikes: list[str] = []
     classes: dict[str, DrugClass]
+    kinds: dict[str, Kind] = {}
+    """Basal insulins. The first that matches wins."""
 
 
 class Unit(Strict):
@@ -52,30 +60,33 @@ class Codes:
     labs: dict[str, LabTest]
 
     def check(self, rules: Cohort) -> None:
-        """Every name that the settings use must be defined."""
         klompas = ["type_1_diabetes"] if rules.type_1_share is not None else []
         conditions = [rules.condition, *klompas, *rules.exclusions, *rules.conditions, *rules.charlson]
-        for file, used, known in (
-            ("conditions.yaml", conditions, set(self.conditions)),
-            ("drugs.yaml", [*rules.classes, *rules.unranked_classes], set(self.drugs.classes)),
-            ("labs.yaml", [rules.test, *rules.labs], set(self.labs)),
-        ):
-            if unknown := sorted(set(used) - known):
-                raise RweError(f"study.cohort names {', '.join(unknown)}, which {file} does not define.")
+        require(conditions, self.conditions, "conditions.yaml")
+        require([*rules.classes, *rules.unranked_classes], self.drugs.classes, "drugs.yaml")
+        require([rules.test, *rules.labs], self.labs, "labs.yaml")
+
+
+def require(used: Iterable[str], known: Iterable[str], file: str) -> None:
+    if unknown := sorted(set(used) - set(known)):
+        raise RweError(f"The study uses {', '.join(unknown)}, which {file} does not define.")
+
+
+def read_data(name: str, kind: type[T], folder: str | None) -> T:
+    """A shipped file of clinical knowledge, or its replacement in `folder`."""
+    if folder and not Path(folder).is_dir():
+        raise RweError(f"study.codes: there is no folder {folder}.")
+    own = Path(folder or "", name)
+    path = own if folder and own.exists() else Path(__file__).with_name("data") / name
+    return validated(kind, read_yaml(path), path)
 
 
 @cache
 def load_codes(folder: str | None = None) -> Codes:
-    if folder and not Path(folder).is_dir():
-        raise RweError(f"study.codes: there is no folder {folder}.")
-
-    def read(name: str, kind: type[T]) -> T:
-        own = Path(folder or "", name)
-        path = own if folder and own.exists() else Path(__file__).with_name("data") / name
-        return validated(kind, read_yaml(path), path)
-
     return Codes(
-        read("conditions.yaml", dict[str, CodeSet]), read("drugs.yaml", Drugs), read("labs.yaml", dict[str, LabTest])
+        read_data("conditions.yaml", dict[str, CodeSet], folder),
+        read_data("drugs.yaml", Drugs, folder),
+        read_data("labs.yaml", dict[str, LabTest], folder),
     )
 
 

@@ -1,4 +1,6 @@
-"""Table 1: the snapshots' covariates, summarised by split."""
+"""Table 1: covariates, summarised by group."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -11,14 +13,14 @@ def covariate_names(snapshots: DataFrame) -> list[str]:
     return [name for name in snapshots.columns if name not in tables.SNAPSHOTS.names]
 
 
-def characteristics(snapshots: DataFrame) -> pd.DataFrame:
-    names = [*covariate_names(snapshots), "cci"]
+def characteristics(rows: DataFrame, names: Sequence[str], group: str, unit: str) -> pd.DataFrame:
+    """`unit` names the count of rows in each group."""
     values = F.posexplode(F.array(*(F.col(name).cast("double") for name in names))).alias("position", "value")
     table = (
-        snapshots.select("split", values)
-        .groupBy("split", "position")
+        rows.select(group, values)
+        .groupBy(group, "position")
         .agg(
-            F.count("*").alias("snapshots"),
+            F.count("*").alias(unit),
             F.count_if(F.isnull("value")).alias("missing"),
             F.count_if(F.col("value") == 1).alias("present"),
             F.avg("value").alias("mean"),
@@ -28,7 +30,7 @@ def characteristics(snapshots: DataFrame) -> pd.DataFrame:
         .to_pandas()
     )
     table["covariate"] = [names[place] for place in table["position"]]
-    yes_no = table["covariate"].isin([name for name, kind in snapshots.dtypes if kind == "boolean"])
+    yes_no = table["covariate"].isin([name for name, kind in rows.dtypes if kind == "boolean"])
     return table.assign(
         present=table["present"].where(yes_no), mean=table["mean"].mask(yes_no), sd=table["sd"].mask(yes_no)
     )

@@ -63,16 +63,18 @@ def daily_results(lab: DataFrame, tests: Sequence[str]) -> DataFrame:
     )
 
 
-def latest_labs(pairs: DataFrame, lab: DataFrame, tests: Sequence[str]) -> DataFrame:
+def latest_labs(pairs: DataFrame, lab: DataFrame, tests: Sequence[str], within_days: int | None = None) -> DataFrame:
     results = (
         daily_results(lab.join(pairs, "person_id", "semi"), tests).join(pairs, "person_id").where(known_at_baseline())
     )
+    if within_days is not None:
+        results = results.where(F.datediff("first_date", "date") <= within_days)
     latest = (F.max_by("value", F.when(F.col("test") == test, F.col("date"))).alias(test) for test in tests)
     return results.groupBy(*PAIR).agg(F.count("*").alias("results"), *latest)
 
 
-def coverage(pairs: DataFrame, enrollment: DataFrame, rules: Cohort) -> DataFrame:
-    """Whether medical and pharmacy coverage both run from the look-back through the second result."""
+def coverage_eras(pairs: DataFrame, enrollment: DataFrame, rules: Cohort) -> DataFrame:
+    """Each pair beside each of its person's runs of medical or of pharmacy coverage, with short gaps bridged."""
     benefits = F.array_compact(F.array(*(F.when(F.col(name), name) for name in ("medical", "pharmacy"))))
     spans = (
         enrollment.join(pairs, "person_id", "semi")
@@ -92,7 +94,17 @@ def coverage(pairs: DataFrame, enrollment: DataFrame, rules: Cohort) -> DataFram
         .groupBy("person_id", "benefit", "era")
         .agg(F.min("start_date").alias("start_date"), F.max("end_date").alias("end_date"))
     )
+    return eras.join(pairs, "person_id")
+
+
+def coverage(pairs: DataFrame, enrollment: DataFrame, rules: Cohort) -> DataFrame:
+    """Whether medical and pharmacy coverage both run from the look-back through the second result."""
     spans_pair = (F.datediff("first_date", "start_date") >= rules.lookback_days) & (
         F.col("end_date") >= F.col("second_date")
     )
-    return eras.join(pairs, "person_id").where(spans_pair).groupBy(*PAIR).agg((F.count("*") == 2).alias("covered"))
+    return (
+        coverage_eras(pairs, enrollment, rules)
+        .where(spans_pair)
+        .groupBy(*PAIR)
+        .agg((F.count("*") == 2).alias("covered"))
+    )

@@ -8,7 +8,7 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from rwe_spark.codes.sets import Codes, Matcher
+from rwe_spark.codes.sets import Codes, Matcher, require
 from rwe_spark.errors import RweError
 from rwe_spark.lake.store import from_pandas
 
@@ -23,6 +23,15 @@ class History:
     lab: DataFrame
     area: DataFrame
     code: DataFrame
+
+
+@dataclass(frozen=True)
+class Records(History):
+    """With the tables that snapshots do not read."""
+
+    encounter: DataFrame
+    note: DataFrame
+    cost: DataFrame
 
 
 class Flags:
@@ -40,21 +49,24 @@ class Flags:
         return F.coalesce(F.col(column), F.lit(0)).bitwiseAND(self.of(*names)) != 0
 
 
-def condition_days(history: History, codes: Codes, flags: Flags) -> DataFrame:
-    """`person_id, date, conditions` for each row whose code is in a flagged set.
+def code_lookup(history: History, codes: Codes, flags: Flags) -> DataFrame:
+    """`system, code, conditions` for each code in a flagged set.
 
-    Prefixes are matched once per distinct code. The claims then only meet a small exact lookup.
+    Prefixes are matched once per distinct code. The claims then only meet this small exact lookup.
     """
+    require(flags.bit, codes.conditions, "conditions.yaml")
     match = Matcher((name, codes.conditions[name]) for name in flags.bit)
     known = history.code.toArrow().to_pandas()
     known["conditions"] = [flags.of(*match(*one)) for one in known.itertuples(index=False)]
-    lookup = from_pandas(
-        history.code.sparkSession,
-        pd.DataFrame(known[known["conditions"] != 0]),
-        "system string, code string, conditions bigint",
-    )
+    flagged = pd.DataFrame(known[known["conditions"] != 0])
+    return F.broadcast(from_pandas(history.code.sparkSession, flagged, "system string, code string, conditions bigint"))
+
+
+def condition_days(history: History, codes: Codes, flags: Flags) -> DataFrame:
+    """`person_id, date, conditions` for each row whose code is in a flagged set."""
     coded = (
         frame.select("person_id", "date", "system", "code")
         for frame in (history.diagnosis, history.procedure, history.lab)
     )
-    return reduce(DataFrame.union, coded).join(F.broadcast(lookup), ["system", "code"]).drop("system", "code")
+    lookup = code_lookup(history, codes, flags)
+    return reduce(DataFrame.union, coded).join(lookup, ["system", "code"]).drop("system", "code")

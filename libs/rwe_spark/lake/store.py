@@ -1,6 +1,7 @@
 """Delta tables, read at the versions that one run has pinned."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
-from rwe_spark.tables import Table
+from rwe_spark.tables import ALL, Table
 
 
 def from_pandas(spark: SparkSession, rows: pd.DataFrame, schema: str) -> DataFrame:
@@ -18,6 +19,15 @@ def from_pandas(spark: SparkSession, rows: pd.DataFrame, schema: str) -> DataFra
     assert isinstance(struct, StructType)
     rows = rows.reindex(columns=struct.names).astype(object)
     return spark.createDataFrame(pa.Table.from_pandas(rows, to_arrow_schema(struct), preserve_index=False), struct)
+
+
+@contextmanager
+def released(cached: Sequence[DataFrame]) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for frame in cached:
+            frame.unpersist()
 
 
 class Lake:
@@ -50,3 +60,7 @@ class Lake:
     def write_small(self, table: Table, rows: pd.DataFrame) -> None:
         self.write(table, from_pandas(self.spark, rows, table.schema).coalesce(1))
         self._small[table.name] = rows.reindex(columns=table.names)
+
+    def write_results(self, named: Mapping[str, pd.DataFrame]) -> None:
+        for name, rows in named.items():
+            self.write_small(ALL[name], rows)

@@ -17,7 +17,7 @@ import pandas as pd
 
 import rwe_spark
 from rwe_spark.errors import RweError
-from rwe_spark.export import export, write_results
+from rwe_spark.export import export, write_files
 from rwe_spark.progress import stage
 from rwe_spark.report.page import render
 from rwe_spark.settings import Settings
@@ -42,7 +42,7 @@ def output_folder(out: str | Path | None) -> Iterator[Path]:
     if not out or "://" in str(out):
         raise RweError("Give --out, a folder on a local or mounted file system.")
     folder = Path(out)
-    for name in ["latest", *LINKS]:
+    for name in ["latest", "rows", *LINKS]:
         if (folder / name).exists() and not (folder / name).is_symlink():
             raise RweError(f"{folder / name} was not made by rwe, and would be replaced. Choose another --out.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,20 +80,36 @@ def recorded(settings: Settings) -> dict[str, Any]:
     return values
 
 
-def publish(out: Path, manifest: Mapping[str, Any], private: Mapping[str, pd.DataFrame], notices: Sequence[str]) -> Run:
+def publish(
+    out: Path,
+    manifest: Mapping[str, Any],
+    private: Mapping[str, pd.DataFrame],
+    notices: Sequence[str],
+    rows: Mapping[str, pd.DataFrame | bytes] | None = None,
+) -> Run:
+    """`rows` are patient-level files. They stay outside the run's own folder, which is safe to pass on."""
     name = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
     whole = {"format": FORMAT_VERSION, "id": name, "code": code_version(), "notices": list(notices), **manifest}
     folder = out / "runs" / name
     folder.mkdir(parents=True)
     public = export(private)
-    write_results(public, folder / "results")
+    write_files(public, folder / "results")
     with stage("Report"):
         (folder / "report.html").write_text(render(public, whole), encoding="utf-8")
     (folder / "manifest.json").write_text(json.dumps(whole, indent=2))
+    if rows:
+        write_files(rows, out / "private" / name)
+        _point(out / "rows", Path("private", name))
+    else:
+        (out / "rows").unlink(missing_ok=True)
     for link in LINKS:
-        if not (out / link).is_symlink():
-            (out / link).symlink_to(Path("latest", link))
-    pointer = out / f".{name}"
-    pointer.symlink_to(folder.relative_to(out), target_is_directory=True)
-    pointer.replace(out / "latest")
+        _point(out / link, Path("latest", link))
+    _point(out / "latest", folder.relative_to(out))
     return Run(out, folder, whole, public)
+
+
+def _point(link: Path, target: Path) -> None:
+    """In one step, so that a reader never finds it missing."""
+    new = link.with_name(f".{secrets.token_hex(8)}")
+    new.symlink_to(target)
+    new.replace(link)

@@ -1,65 +1,54 @@
-"""Charts as inline SVG, so that the page needs no network and no script."""
+"""Charts, in colours that colour-blind readers can tell apart (Okabe and Ito's)."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 import pandas as pd
 import vl_convert
-from markupsafe import Markup
 
-BLUE, GREY, ORANGE = "#1f5f99", "#a9b1ba", "#c8681a"
-MAX_COVARIATES = 50
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#9aa3ad"
+COLOURS = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+WIDTH = 440
 
 
-def _svg(chart: alt.LayerChart | alt.FacetChart) -> Markup:
+def svg(chart: Any) -> str:
+    """Inline SVG, so that the page needs no network and no script. Vega escapes the text that it draws."""
     styled = chart.configure_view(stroke=None).configure_axis(
-        labelFontSize=11, titleFontWeight="normal", gridColor="#eef0f2"
+        labelFontSize=11, titleFontWeight="normal", gridColor="#eef0f2", labelLimit=320
     )
-    # Vega escapes the text that it draws.
-    return Markup(vl_convert.vegalite_to_svg(styled.to_dict(validate=False)))
+    return vl_convert.vegalite_to_svg(styled.to_dict(validate=False))
 
 
-def _legend(names: list[str], colours: list[str]) -> alt.Color:
-    return alt.Color(
-        "kind:N", scale=alt.Scale(domain=names, range=colours), legend=alt.Legend(orient="top", title=None)
+def _colour(kinds: Sequence[str], colours: Sequence[str] = COLOURS) -> alt.Color:
+    legend = alt.Legend(orient="top", title=None, labelLimit=300, columns=3) if len(kinds) > 1 else None
+    return alt.Color("kind:N", scale=alt.Scale(domain=list(kinds), range=list(colours)), legend=legend)
+
+
+def _labels(rows: pd.DataFrame) -> alt.Y:
+    return alt.Y(
+        "label:N", sort=list(rows["label"].unique()), title=None, axis=alt.Axis(ticks=False, domain=False, grid=True)
     )
 
 
-def forest(rankings: pd.DataFrame, axis: str) -> Markup:
-    label = (
-        rankings["rank"].astype(str)
-        + ". "
-        + rankings["treatment"]
-        + rankings["extrapolated"].map({True: " †", False: ""})
-    )
-    rows = rankings[["effect", "lower", "upper", "rank"]].assign(label=label, kind="Estimate, with 95% interval")
-    own = rows.assign(effect=rankings["unpooled"], kind="Without pooling").dropna(subset="effect")
-    kinds = [*rows["kind"].unique(), *own["kind"].unique()]
-    place = alt.Y(
-        "label:N", sort=list(label), title=None, axis=alt.Axis(labelLimit=320, ticks=False, domain=False, grid=True)
-    )
-    colour, effect = _legend(kinds, [BLUE, GREY]), alt.X("effect:Q", title=axis)
-    layers = [
-        alt.Chart(pd.DataFrame({"effect": [0]})).mark_rule(color="#555", strokeDash=[3, 3]).encode(effect),
-        alt.Chart(own).mark_circle(size=28, opacity=1).encode(effect, place, colour),
-        alt.Chart(rows)
-        .mark_rule(color=BLUE, strokeWidth=1.5)
-        .encode(alt.X("lower:Q", title=axis), alt.X2("upper:Q"), place),
-        alt.Chart(rows).mark_circle(size=55, opacity=1).encode(effect, place, colour),
-    ]
-    return _svg(alt.layer(*layers).properties(width=480, height=alt.Step(17)))
+def _dashed(x: alt.X, at: float) -> alt.Chart:
+    return alt.Chart(pd.DataFrame({"value": [at]})).mark_rule(color="#555", strokeDash=[3, 3]).encode(x)
 
 
-def balance(table: pd.DataFrame, max_smd: float) -> Markup:
-    table = table.sort_values("mean_smd_before", ascending=False).head(MAX_COVARIATES)
-    names = {"mean_smd_before": "Before weighting", "mean_smd_after": "After weighting (pairs used)"}
-    rows = table.rename(columns=names).melt("covariate", list(names.values()), "kind", "smd").dropna()
-    smd = alt.X("smd:Q", title="Absolute standardised difference, mean over pairs")
-    place = alt.Y(
-        "covariate:N", sort=list(table["covariate"]), title=None, axis=alt.Axis(labelLimit=320, ticks=False, grid=True)
-    )
-    layers = [
-        alt.Chart(pd.DataFrame({"smd": [max_smd]})).mark_rule(color="#555", strokeDash=[3, 3]).encode(smd),
-        alt.Chart(rows)
-        .mark_circle(size=40, opacity=1)
-        .encode(smd, place, _legend(list(names.values()), [ORANGE, BLUE])),
-    ]
-    return _svg(alt.layer(*layers).properties(width=480, height=alt.Step(14)))
+def dots(
+    rows: pd.DataFrame, axis: str, line: float | None = 0, log: bool = False, colours: Sequence[str] = COLOURS
+) -> Any:
+    """A row per `label`, with each `kind`'s `value`, and its interval where there are `lower` and `upper`."""
+    rows = rows.filter(["label", "kind", "value", "lower", "upper"]).dropna(subset="value")
+    rows = rows if "kind" in rows else rows.assign(kind="")
+    kinds = list(rows["kind"].unique())
+    scale = alt.Scale(type="log", nice=False, padding=12) if log else alt.Scale(zero=line == 0, padding=6)
+    x, y, colour = alt.X("value:Q", title=axis, scale=scale), _labels(rows), _colour(kinds, colours)
+    apart = "lower" in rows and rows.dropna(subset="lower")["kind"].nunique() > 1
+    base = alt.Chart(rows[::-1]).encode(y, colour, *[alt.YOffset("kind:N", sort=kinds)] * apart)
+    layers = [] if line is None else [_dashed(x, line)]
+    if "lower" in rows:
+        layers.append(base.mark_rule(strokeWidth=1.5).encode(alt.X("lower:Q", title=axis), alt.X2("upper:Q")))
+    layers.append(base.mark_circle(size=45, opacity=1).encode(x))
+    height = rows["label"].nunique() * (8 + 9 * len(kinds) if apart else 17)
+    return alt.layer(*layers).properties(width=WIDTH, height=max(height, 17))

@@ -32,7 +32,9 @@ def judge_fills(frame: DataFrame, classify: Classifier, rules: Intake) -> Judged
     products["name"] = written["name"].mask(written["name"] == "")
     # One product may be written in several ways; rows carry a number until they have been collapsed.
     identity = products["code"].fillna(written["name"].str.lower())
-    written["product"] = products["product"] = pd.factorize(identity + products["classes"].map(str))[0]
+    written["product"] = products["product"] = pd.factorize(
+        identity + products["classes"].map(str) + products["kind"].fillna("")
+    )[0]
     spark = frame.sparkSession
     lookup = from_pandas(
         spark, written, "system string, code string, name string, concept string, product int, unclassed string"
@@ -40,7 +42,7 @@ def judge_fills(frame: DataFrame, classify: Classifier, rules: Intake) -> Judged
     described = from_pandas(
         spark,
         products.drop_duplicates("product"),
-        "product int, classes array<string>, system string, code string, name string",
+        "product int, classes array<string>, system string, code string, name string, kind string",
     )
 
     supply, span = values.number(F.col("days_supply")), F.datediff("end_date", "date") + 1
@@ -49,10 +51,11 @@ def judge_fills(frame: DataFrame, classify: Classifier, rules: Intake) -> Judged
     believed = F.coalesce(stated, F.when(span.between(2, rules.max_days_supply), span))
     fills = frame.join(F.broadcast(lookup), KEY).withColumn("verdict", verdict(irrelevant=[F.col("unclassed")]))
     # A claim with an id that arrives twice is one claim; without an id, each row counts in the netting.
-    fills = collapsed(fills, [*PRODUCT, "date", "end_date", "days_supply", "quantity", "claim_id"])
+    fills = collapsed(fills, [*PRODUCT, "date", "end_date", "days_supply", "quantity", "claim_id", "administered"])
     reverses = F.coalesce((supply < 0) | (values.number(F.col("quantity")) < 0), F.lit(False))
-    fills = fills.withColumns({"reverses": reverses, "days_supply": believed})
-    fills = without_repeats(_netted(fills), [*PRODUCT, "date"], [F.desc_nulls_last("days_supply")])
+    given = F.coalesce(F.col("administered").try_cast("boolean"), F.lit(False))
+    fills = fills.withColumns({"reverses": reverses, "days_supply": believed, "administered": given})
+    fills = without_repeats(_netted(fills), [*PRODUCT, "date", "administered"], [F.desc_nulls_last("days_supply")])
     fills = fills.join(F.broadcast(described), "product", "left").withColumns(
         {
             "remark": F.when(F.col("days_supply").isNull(), "imputed_days_supply"),

@@ -186,6 +186,8 @@ def _delimited(path: Path, score: Score) -> tuple[str, pd.DataFrame]:
     ]
     _, above, separator = max(tried, default=((0, False), 0, ","))
     width = len(next(csv.reader(top[-above:], delimiter=separator, skipinitialspace=True), []))
+    if width == 1:
+        separator = "\N{INFORMATION SEPARATOR ONE}"  # one column has no separator, and its text may hold any
     stream.seek(0)
     for _ in range(-above):
         stream.readline()

@@ -93,7 +93,7 @@ def _ancestors(hierarchy: DataFrame | None, codes: Codes) -> Ancestors:
     """For each concept of the site's vocabulary, the codes in our sets that lie above it."""
     if hierarchy is None:
         return {}
-    listed = Matcher([*codes.conditions.items(), *codes.drugs.classes.items()]).index
+    listed = Matcher([*codes.conditions.items(), *codes.drugs.classes.items(), *codes.drugs.kinds.items()]).index
     wanted = from_pandas(
         hierarchy.sparkSession,
         pd.DataFrame(list(listed), columns=["system", "ancestor"]),

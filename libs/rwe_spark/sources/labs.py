@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from rwe_spark import tables
 from rwe_spark.codes.sets import LabTest
 from rwe_spark.errors import RweError
+from rwe_spark.lake.columns import age_on
 from rwe_spark.lake.store import from_pandas
 from rwe_spark.sources import values
 from rwe_spark.sources.verdicts import Judged, collapsed, judged_once, raw_only_if_faulty, verdict
@@ -127,7 +128,7 @@ def derived_egfr(labs: DataFrame, person: DataFrame) -> DataFrame:
         .agg(F.max("test").alias("last_by_name"), F.avg("value").alias("creatinine"))
         .where(F.col("last_by_name") == "creatinine")
     )
-    age = F.floor(F.months_between("date", "birth_date") / 12)
+    age = age_on("date")
     value = F.round(ckd_epi_2021(F.col("creatinine"), age, F.col("sex") == "female"), 1)
     days = days.join(person, "person_id").where((age >= 18) & F.col("sex").isNotNull())
     columns = {"test": F.lit("egfr"), "value": value, "system": F.lit(None).cast("string"), "code": F.lit(DERIVED)}

@@ -27,6 +27,7 @@ INPUTS = {
         "name",
         "concept",
         "claim_id",
+        "administered",
     ],
     "lab": ["person_id", "date", "system", "code", "concept", "value", "unit", "unit_concept"],
     "note": tables.NOTE.names,

@@ -54,7 +54,7 @@ def judge_encounter(frame: DataFrame, merge: bool) -> Judged:
     frame = frame.withColumns(
         {
             "remark": F.when(F.col("end_date") < F.col("start_date"), "ends_before_start"),
-            "end_date": F.greatest("start_date", "end_date"),
+            "end_date": F.when(F.col("end_date").isNotNull(), F.greatest("start_date", "end_date")),
             "setting": F.when(setting.isin(SETTINGS), setting),
         }
     )

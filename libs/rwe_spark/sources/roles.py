@@ -44,9 +44,14 @@ class Prepared:
     notices: list[str] = field(default_factory=list)
 
 
+def commonest_first(written: pd.Series) -> pd.Series:
+    """Counts by value, with ties in the order of their names."""
+    return written.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+
+
 def labels(written: pd.Series) -> pd.Series:
     """One spelling, the commonest, for names that differ only in case, spacing or the order of their classes."""
-    counts = written.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    counts = commonest_first(written)
     chosen: dict[object, str] = {}
     return written.map(
         {name: chosen.setdefault(label_key(name), re.sub(r" ?\+ ?", "+", name)) for name in counts.index}

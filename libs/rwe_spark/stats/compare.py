@@ -10,7 +10,7 @@ from rwe_spark import tables
 from rwe_spark.settings import Study
 from rwe_spark.stats import edges
 from rwe_spark.stats.outcome import fit_outcome, no_model
-from rwe_spark.stats.stratum import Stratum
+from rwe_spark.stats.stratum import Stratum, outside_range
 from rwe_spark.stats.weights import refusals
 
 
@@ -78,7 +78,7 @@ def compare(stratum: Stratum, pairs: pd.DataFrame, study: Study) -> Compared:
 def _unsupported(stratum: Stratum) -> list[float]:
     """For each regimen, the largest share of the stratum that lies outside its users' range of one covariate."""
     x = stratum.covariates
-    return [((x < arm.min(0)) | (x > arm.max(0))).mean(0).max(initial=0) for arm in stratum.by_arm(x)]
+    return [outside_range(x, arm).mean(0).max(initial=0) for arm in stratum.by_arm(x)]
 
 
 def _balance(stratum: Stratum, pairs: pd.DataFrame, used: np.ndarray, max_smd: float) -> pd.DataFrame:

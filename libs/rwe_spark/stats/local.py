@@ -12,8 +12,8 @@ from rwe_spark.progress import stage
 from rwe_spark.settings import Settings
 from rwe_spark.stats.batches import Packer, Pair, pair_rows, plan_batches
 from rwe_spark.stats.compare import Compared, compare
-from rwe_spark.stats.rank import KEY, why_not_compared
-from rwe_spark.stats.stratum import Stratum, build_stratum, check_size
+from rwe_spark.stats.rank import KEY, compared_arms
+from rwe_spark.stats.stratum import Stratum, build_stratum
 from rwe_spark.stats.weights import pick_device, weigh_batch
 
 
@@ -32,8 +32,7 @@ def single_threaded() -> Iterator[int]:
 def compare_rows(rows: pd.DataFrame, covariates: Sequence[str], settings: Settings) -> tuple[pd.DataFrame, Compared]:
     """From the columns `stratum, treatment, patient, outcome` and covariates: arm sizes, and comparisons."""
     arms = rows.groupby(KEY)["patient"].agg(n="size", people="nunique").reset_index()
-    kept = arms[why_not_compared(arms, settings.study.ranking) == ""]
-    check_size(kept, covariates)
+    kept = compared_arms(arms, covariates, settings.study.ranking)
     groups = rows.merge(kept[KEY], on=KEY).groupby("stratum")
     strata = {name: build_stratum(part, covariates) for name, part in groups}
     total = sum(len(one.arm) * (len(one.treatments) - 1) for one in strata.values())

@@ -1,5 +1,6 @@
 """From one stratum's comparisons to its ranking."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,16 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from rwe_spark import tables
-from rwe_spark.errors import SMALLEST_COUNT
+from rwe_spark.errors import SMALLEST_COUNT, RweError
 from rwe_spark.progress import stage
 from rwe_spark.settings import Ranking, Study
 from rwe_spark.stats import nma
 from rwe_spark.stats.compare import Compared
+from rwe_spark.stats.intervals import interval
 
 KEY = ["stratum", "treatment"]
-Z = 1.959964
+MAX_REGIMENS = 300
+MAX_COVARIATES = 500
 TINY = 1e-8  # keeps a variance of 0 invertible
 
 
@@ -36,6 +39,19 @@ def why_not_compared(arms: pd.DataFrame, rules: Ranking) -> pd.Series:
         "no other regimen is common enough to compare it with": common.groupby(arms["stratum"]).transform("sum") < 2,
     }
     return pd.Series(np.select(list(reasons.values()), list(reasons), ""), arms.index, dtype=object)
+
+
+def compared_arms(arms: pd.DataFrame, covariates: Sequence[str], rules: Ranking) -> pd.DataFrame:
+    """Work grows with the square of both counts, so far larger ones are refused before it starts."""
+    arms = arms[why_not_compared(arms, rules) == ""]
+    if (most := arms.groupby("stratum").size().max()) > MAX_REGIMENS:
+        raise RweError(
+            f"A stratum has {most:,} regimens to compare, and the limit is {MAX_REGIMENS}. "
+            "Merge regimens, or raise study.ranking.min_snapshots."
+        )
+    if len(covariates) > MAX_COVARIATES:
+        raise RweError(f"There are {len(covariates):,} covariate columns, and the limit is {MAX_COVARIATES}.")
+    return arms
 
 
 def rank(comparisons: pd.DataFrame, network: pd.DataFrame, study: Study) -> Ranked:
@@ -76,8 +92,7 @@ def rank(comparisons: pd.DataFrame, network: pd.DataFrame, study: Study) -> Rank
 
     table = summarise(names, unit * against @ posterior.means, unit * posterior.draws @ against.T, rules.better)
     if not rules.published:
-        margin = Z * np.sqrt(covariance.diagonal())
-        table = table.assign(unpooled=unpooled, unpooled_lower=unpooled - margin, unpooled_upper=unpooled + margin)
+        table = table.assign(**interval("unpooled", unpooled, np.sqrt(covariance.diagonal()), prefixed=True))
     table["extrapolated"] = network["unsupported"].to_numpy()[linked] > rules.max_unsupported
     return Ranked(
         table.sort_values("rank", ignore_index=True),

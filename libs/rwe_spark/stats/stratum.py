@@ -6,11 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rwe_spark.errors import RweError
-
-MAX_REGIMENS = 300
-MAX_COVARIATES = 500
-
 
 @dataclass(frozen=True)
 class Stratum:
@@ -32,40 +27,29 @@ class Stratum:
         return np.split(values, self.sizes.cumsum()[:-1])
 
 
-def check_size(arms: pd.DataFrame, covariates: Sequence[str]) -> None:
-    """Work grows with the square of both counts, so far larger ones are refused before it starts."""
-    if (most := arms.groupby("stratum").size().max()) > MAX_REGIMENS:
-        raise RweError(
-            f"A stratum has {most:,} regimens to compare, and the limit is {MAX_REGIMENS}. "
-            "Merge regimens, or raise study.ranking.min_snapshots."
-        )
-    if len(covariates) > MAX_COVARIATES:
-        raise RweError(f"There are {len(covariates):,} covariate columns, and the limit is {MAX_COVARIATES}.")
-
-
 def build_stratum(rows: pd.DataFrame, covariates: Sequence[str]) -> Stratum:
-    """From the columns `treatment`, `patient`, `outcome` and numeric covariates.
-
-    A missing covariate takes the median, and a new column flags it.
-    """
+    """From the columns `treatment`, `patient`, `outcome` and numeric covariates."""
     arm, treatments = pd.factorize(rows["treatment"], sort=True)
     patient, _ = pd.factorize(rows["patient"], sort=True)
     outcome = rows["outcome"].to_numpy(float)
     values = rows[list(covariates)].astype(float)
     order = np.lexsort((outcome, pd.util.hash_pandas_object(values, index=False), patient, arm))
-    values = values.iloc[order]
+    return Stratum(list(treatments), arm[order], patient[order], outcome[order], *standardised(values.iloc[order]))
+
+
+def standardised(values: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """Names and a matrix without constant columns. A missing value takes the median, and a new column flags it."""
     missing = values.isna().astype(float).add_suffix(" missing")
-    values = pd.concat([values.fillna(values.median()), missing.loc[:, missing.any()]], axis=1)
+    values = pd.concat([values.dropna(axis=1, how="all"), missing.loc[:, missing.any()]], axis=1)
+    values = values.fillna(values.loc[:, values.isna().any()].median())
     values = values.loc[:, values.max() > values.min()]
-    standardised = ((values - values.mean()) / values.std(ddof=0)).to_numpy(np.float32)
-    return Stratum(
-        list(treatments),
-        arm[order],
-        patient[order],
-        outcome[order],
-        list(values.columns),
-        np.ascontiguousarray(standardised),
-    )
+    matrix = ((values - values.mean()) / values.std(ddof=0)).to_numpy(np.float32)
+    return list(values.columns), np.ascontiguousarray(matrix)
+
+
+def outside_range(x: np.ndarray, users: np.ndarray) -> np.ndarray:
+    """Where each value of `x` lies outside the range that a treatment's users span.  # rows, covariates"""
+    return (x < users.min(0)) | (x > users.max(0))
 
 
 def class_members(treatments: Sequence[str]) -> np.ndarray:

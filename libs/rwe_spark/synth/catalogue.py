@@ -31,6 +31,18 @@ CONDITIONS = {
     "cystic_fibrosis": ("277.00", "E84.9"),
     "organ_transplant": ("V42.0", "Z94.0"),
 }
+CARE = {"checkup": ("V70.0", "Z00.00"), "ulcer": ("707.15", "L97.509"), "other_manifestation": ("250.80", "E11.621")}
+CONTROLS = {
+    "contact_dermatitis": ("692.9", "L25.9"),
+    "seborrheic_keratosis": ("702.19", "L82.1"),
+    "impacted_cerumen": ("380.4", "H61.20"),
+    "presbyopia": ("367.4", "H52.4"),
+    "ingrowing_nail": ("703.0", "L60.0"),
+    "viral_wart": ("078.10", "B07.9"),
+    "calcaneal_spur": ("726.73", "M77.30"),
+    "trigger_finger": ("727.03", "M65.30"),
+}
+ITEMS = {name: place for place, name in enumerate([*CONDITIONS, *CARE, *CONTROLS])}
 _UNRELATED = [
     (
         f"{(780, 845, 719, 372)[one % 4] + one // 400}.{one // 4 % 100:02}",
@@ -39,8 +51,8 @@ _UNRELATED = [
     for one in range(2000)
 ]
 # An even place is ICD-9, and the next is the same thing in ICD-10.
-DIAGNOSES = [code for pair in [*CONDITIONS.values(), *_UNRELATED] for code in pair]
-PROCEDURES = ["82985", *(str(99201 + one) for one in range(200))]
+DIAGNOSES = [code for pair in [*CONDITIONS.values(), *CARE.values(), *CONTROLS.values(), *_UNRELATED] for code in pair]
+PROCEDURES = ["82985", "J1610", *(str(99201 + one) for one in range(200))]
 
 # Classes, name, and the OMOP ids of the ingredients.
 PRODUCTS = [
@@ -58,14 +70,26 @@ PRODUCTS = [
     (("tzd",), "pioglitazone 30 MG Oral Tablet", (1525215,)),
     ((), "colesevelam 625 MG Oral Tablet", (1518148,)),
 ]
+# What is dispensed for the insulin above: name, OMOP ingredient and NDC.
+BASALS = [
+    ("insulin glargine 100 UNT/ML Injectable Solution", 1502905, "00088222033"),
+    ("insulin glargine 300 UNT/ML Pen Injector", 1502905, "00024586903"),
+    ("insulin detemir 100 UNT/ML Pen Injector", 1516976, "00169643810"),
+    ("insulin degludec 100 UNT/ML Pen Injector", 35602717, "00169266015"),
+]
+INSULIN = [classes for classes, _, _ in PRODUCTS].index(("insulin",))
 _OTHERS = ["lisinopril", "atorvastatin", "amlodipine", "metolazone", "omeprazole", "Insulin Syringe", "sertraline"]
-DRUGS = [name for _, name, _ in PRODUCTS] + [f"{name} {dose}" for dose in range(5, 205, 5) for name in _OTHERS]
+DRUGS = [name for _, name, _ in PRODUCTS] + [name for name, _, _ in BASALS]
+INGREDIENTS = [ingredients for _, _, ingredients in PRODUCTS] + [(ingredient,) for _, ingredient, _ in BASALS]
+DRUGS += [f"{name} {dose}" for dose in range(5, 205, 5) for name in _OTHERS]
 NDCS = [f"99999{place:04}01" for place in range(len(DRUGS))]  # no real labeler has this code
+NDCS[len(PRODUCTS) : len(INGREDIENTS)] = [ndc for _, _, ndc in BASALS]
 
 # LOINC, OMOP id, unit and its OMOP id.
 LABS = [
     ("4548-4", 3004410, "%", 8554),
     ("2160-0", 3016723, "mg/dL", 8840),
     ("62238-1", 40764999, "mL/min/1.73m2", 720870),
+    ("2345-7", 3004501, "mg/dL", 8840),
     *((code, 0, "mg/dL", 8840) for code in ("2093-3", "2571-8", "2085-9", "13457-7", "3094-0", "17861-6")),
 ]

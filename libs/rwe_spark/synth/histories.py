@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from rwe_spark.synth import catalogue
+from rwe_spark.synth import catalogue, hypoglycemia
 from rwe_spark.synth import people as population
 
 ICD10_FROM = np.datetime64("2015-10-01").astype(int)
@@ -122,8 +122,40 @@ class Histories:
     def ends(self) -> np.ndarray:
         return np.minimum(self.course.groupby("person")["day"].max().to_numpy() + 150, LAST_DAY)
 
-    def _having(self, fate: str) -> np.ndarray:
-        return np.flatnonzero(self.people["fate"] == fate)
+    @cached_property
+    def supplied(self) -> pd.DataFrame:
+        """`course`, with the classes that are really filled, the day of the `last` fill and the `basal` insulin."""
+        rng, course = self._rng(7), self.course
+        fate = self.people["fate"].to_numpy()[course["person"]]
+        held = self.world.members[course["regimen"]] > 0
+        held[fate == "type_1"] = np.array(population.CLASSES) == "insulin"
+        held[np.isin(fate, ["untreated", "no_diabetes"])] = False
+        first, later = (hypoglycemia.prescribe(rng, self.people)[course["person"]] for _ in range(2))
+        changed = pd.Series(rng.random(len(course)) < 0.15).groupby(course["person"]).cummax()
+        return course.join(pd.DataFrame(held, columns=population.CLASSES)).assign(
+            last=course["day"] - rng.integers(1, 30, len(course)), basal=np.where(changed, later, first)
+        )
+
+    @cached_property
+    def care(self) -> hypoglycemia.Care:
+        rng, people = self._rng(8), self.people
+        rows = self.supplied[self.supplied["insulin"] | self.supplied["sulfonylurea"]]
+        person, start = rows["person"].to_numpy(), rows["last"] - 60
+        rate = np.where(
+            rows["insulin"],
+            hypoglycemia.true_rates(people)[person, rows["basal"]],
+            hypoglycemia.SULFONYLUREA_RATE * np.exp(hypoglycemia.risk(people))[person],
+        )
+        frailty = rng.gamma(2, 0.5, self.count)[person]  # makes the counts over-dispersed
+        spells = pd.DataFrame({"person": person, "start": start, "end": rows["last"] + 90, "rate": rate * frailty})
+        # A spell yields to the next, but a sulfonylurea adds nothing until the insulin has run out.
+        insulin_from = start.where(rows["insulin"]).groupby(person).shift(-1)
+        cut = insulin_from.where(rows["insulin"], start.groupby(person).shift(-1))
+        insulin_until = spells["end"].where(rows["insulin"]).groupby(person).shift(1).mask(rows["insulin"])
+        spells = spells.assign(start=np.fmax(start, insulin_until), end=np.fmin(spells["end"], cut))
+        events = hypoglycemia.draw_events(rng, spells.astype({"start": int, "end": int}))
+        typed = ~people["fate"].isin(["type_1", "no_diabetes"]).to_numpy()[self.course["person"]]
+        return hypoglycemia.draw_care(rng, events, self.course.loc[typed, ["person", "day"]], people["age"].to_numpy())
 
     def _unrelated(self, rng: np.random.Generator, share: float, items: range) -> pd.DataFrame:
         person = np.repeat(np.arange(self.count), rng.poisson(share * self.unrelated * rng.gamma(2, 0.5, self.count)))
@@ -156,22 +188,25 @@ class Histories:
                 late = np.flatnonzero(~has[name] & typed & (rng.random(self.count) < 0.02))
                 parts.append((late, self.ends[late], item))
         frames = [pd.DataFrame({"person": person, "day": day, "item": item}) for person, day, item in parts]
-        rows = pd.concat(
-            [*frames, self._unrelated(rng, 0.55, range(len(catalogue.CONDITIONS), len(catalogue.DIAGNOSES) // 2))]
-        )
+        for name in catalogue.CONTROLS:  # commoner with age, and no drug changes them
+            rate = 0.05 * np.exp(0.02 * (people["age"] - 55))
+            spells = pd.DataFrame({"person": people.index, "start": start, "end": self.ends, "rate": rate})
+            frames.append(hypoglycemia.draw_events(rng, spells).assign(item=catalogue.ITEMS[name]))
+        unrelated = self._unrelated(rng, 0.55, range(len(catalogue.ITEMS), len(catalogue.DIAGNOSES) // 2))
+        rows = pd.concat([*frames, unrelated])
+        rows = pd.concat([rows.assign(setting=-1, position=0, until=rows["day"]), self.care.claims])
         return rows.assign(item=2 * rows["item"] + (rows["day"] >= ICD10_FROM))
 
     def procedures(self) -> pd.DataFrame:
         tested = np.flatnonzero(self.people["fructosamine_test"])
         rows = pd.DataFrame({"person": tested, "day": self.people["first"].to_numpy()[tested] - 20, "item": 0})
-        return pd.concat([rows, self._unrelated(self._rng(4), 0.15, range(1, len(catalogue.PROCEDURES)))])
+        unrelated = self._unrelated(self._rng(4), 0.15, range(2, len(catalogue.PROCEDURES)))
+        return pd.concat([rows, self.care.glucagon.assign(item=1), unrelated])
 
     def fills(self) -> pd.DataFrame:
-        rng, course = self._rng(5), self.course
+        rng, course = self._rng(5), self.supplied
         fate = self.people["fate"].to_numpy()[course["person"]]
-        held = self.world.members[course["regimen"]] > 0
-        held[fate == "type_1"] = np.array(population.CLASSES) == "insulin"
-        held[np.isin(fate, ["untreated", "no_diabetes"])] = False
+        held = course[list(population.CLASSES)].to_numpy(copy=True)
         taken = np.zeros((len(course), len(catalogue.PRODUCTS)), bool)
         for item, (classes, _, _) in enumerate(catalogue.PRODUCTS):  # combination pills are listed first
             places = [population.CLASSES.index(name) for name in classes]
@@ -182,8 +217,8 @@ class Histories:
                 taken[:, item] = fate == "other_drug"
         row, product = np.nonzero(taken)
         # Three monthly fills lead up to each result. They follow the result before it, and run out before the next.
-        last = course["day"].to_numpy()[row] - rng.integers(1, 30, len(row))
-        person = course["person"].to_numpy()[row]
+        last, person, basal = course[["last", "person", "basal"]].to_numpy()[row].T
+        product = np.where(product == catalogue.INSULIN, len(catalogue.PRODUCTS) + basal, product)
         fills = pd.concat(
             [pd.DataFrame({"person": person, "day": last - back, "item": product}) for back in (0, 30, 60)]
         )
@@ -191,12 +226,12 @@ class Histories:
         undone = course.sample(frac=0.03, random_state=rng)[["person", "day"]].assign(
             day=lambda rows: rows["day"] - 45, item=len(catalogue.PRODUCTS) - 2
         )
-        unrelated = self._unrelated(rng, 0.2, range(len(catalogue.PRODUCTS), len(catalogue.DRUGS)))
+        unrelated = self._unrelated(rng, 0.2, range(len(catalogue.INGREDIENTS), len(catalogue.DRUGS)))
         return pd.concat([pd.concat([fills, undone, unrelated]).assign(supply=30), undone.assign(supply=-30)])
 
     def labs(self) -> pd.DataFrame:
         rng, people = self._rng(6), self.people
-        parts = [self.course[["person", "day", "value"]].assign(item=0)]
+        parts = [self.course[["person", "day", "value"]].assign(item=0), self.care.glucose.assign(item=3)]
         tested = rng.random(self.count) < 0.95
         for item, name, known in ((1, "creatinine", tested), (2, "egfr", tested & (rng.random(self.count) < 0.9))):
             parts.append(
@@ -204,5 +239,5 @@ class Histories:
                     known
                 ]
             )
-        unrelated = self._unrelated(rng, 0.1, range(3, len(catalogue.LABS)))
+        unrelated = self._unrelated(rng, 0.1, range(4, len(catalogue.LABS)))
         return pd.concat([*parts, unrelated.assign(value=rng.normal(100, 15, len(unrelated)).round(1))])

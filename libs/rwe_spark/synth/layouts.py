@@ -11,7 +11,7 @@ from rwe_spark.synth import catalogue
 from rwe_spark.synth.histories import Histories
 
 Columns = dict[str, Any]
-CLAIM = 32810  # OMOP's type concept
+CLAIM, EHR = 32810, 32817  # OMOP's type concepts
 # OMOP leaves ids above 2 billion to a site's own concepts. No licensed vocabulary is shipped.
 DIAGNOSIS_IDS, DRUG_IDS, PROCEDURE_IDS = 2_000_000_001, 2_000_100_001, 2_000_200_001
 
@@ -33,7 +33,11 @@ def _row_ids(one: Histories, rows: pd.DataFrame) -> np.ndarray:
 
 
 def _visit_ids(one: Histories, rows: pd.DataFrame) -> np.ndarray:
-    return _people(one, rows) * 100_000 + rows["day"].to_numpy()
+    return _people(one, rows) * 100_000 + (30_000 * rows["setting"] + rows["day"]).to_numpy()
+
+
+def _visits(one: Histories) -> pd.DataFrame:
+    return one.care.claims.query("position == 1")
 
 
 def _person(one: Histories) -> Columns:
@@ -62,10 +66,29 @@ def _observation_period(one: Histories) -> Columns:
 
 
 def _visit_occurrence(one: Histories) -> Columns:
-    rows = one.course
-    dates = {f"visit_{end}_date": _dates(rows["day"]) for end in ("start", "end")}
+    rows = pd.concat([_visits(one), one.course.assign(setting=0, until=one.course["day"])])
+    rows = rows.drop_duplicates(["person", "day", "setting"])
+    dates = {"visit_start_date": _dates(rows["day"]), "visit_end_date": _dates(rows["until"])}
     ids = {"visit_occurrence_id": _visit_ids(one, rows), "person_id": _people(one, rows)}
-    return {**ids, "visit_concept_id": 9202, **dates, "visit_type_concept_id": CLAIM}
+    return {
+        **ids,
+        "visit_concept_id": _pick([9202, 9203, 9201], rows["setting"]),
+        **dates,
+        "visit_type_concept_id": CLAIM,
+    }
+
+
+def _cost(one: Histories) -> Columns:
+    rows = _visits(one)
+    ids = {"cost_id": _row_ids(one, rows), "cost_event_id": _visit_ids(one, rows)}
+    return ids | {"cost_domain_id": "Visit", "cost_type_concept_id": CLAIM, "total_paid": rows["cost"].to_numpy()}
+
+
+def _note(one: Histories) -> Columns:
+    rows = one.care.notes
+    unknown = dict.fromkeys(["note_class_concept_id", "encoding_concept_id", "language_concept_id"], 0)
+    ids = {"note_id": _row_ids(one, rows), "person_id": _people(one, rows), "note_type_concept_id": EHR}
+    return ids | unknown | {"note_date": _dates(rows["day"]), "note_text": pa.array(rows["text"], pa.string())}
 
 
 def _event(one: Histories, rows: pd.DataFrame, table: str, date: str, codes: Sequence[str], first_id: int) -> Columns:
@@ -78,6 +101,14 @@ def _event(one: Histories, rows: pd.DataFrame, table: str, date: str, codes: Seq
         f"{kind}_type_concept_id": CLAIM,
         f"{kind}_source_value": _pick(codes, rows["item"]),
         f"{kind}_source_concept_id": first_id + rows["item"].to_numpy() if first_id else 0,
+    }
+
+
+def _condition_occurrence(one: Histories) -> Columns:
+    rows = one.diagnoses()
+    return _event(one, rows, "condition_occurrence", "condition_start_date", catalogue.DIAGNOSES, DIAGNOSIS_IDS) | {
+        "visit_occurrence_id": pa.array(_visit_ids(one, rows), mask=rows["setting"].to_numpy() < 0),
+        "condition_status_concept_id": _pick([None, 32902, 32908], rows["position"]),
     }
 
 
@@ -120,16 +151,20 @@ def _claim(one: Histories, rows: pd.DataFrame) -> Columns:
 
 
 def _medical_claim(one: Histories) -> Columns:
-    rows = pd.concat(
-        [one.diagnoses().assign(procedure=-1), one.procedures().rename(columns={"item": "procedure"}).assign(item=-1)]
-    )
+    procedures = one.procedures().rename(columns={"item": "procedure"})
+    procedures = procedures.assign(item=-1, setting=-1, position=0, until=procedures["day"])
+    rows = pd.concat([one.diagnoses().assign(procedure=-1), procedures])
     codes = [code.replace(".", "") for code in catalogue.DIAGNOSES]
-    second = (rows["item"] >= 0) & (rows["day"] % 3 == 0)  # real claims leave gaps in their code columns
+    # Real claims leave gaps in their code columns.
+    second = (rows["position"] == 2) | ((rows["position"] == 0) & (rows["item"] >= 0) & (rows["day"] % 3 == 0))
+    claim = np.where(rows["setting"] < 0, _row_ids(one, rows), -_visit_ids(one, rows))
     return _claim(one, rows) | {
+        "claim_id": pa.array(claim).cast(pa.string()),
+        "paid_amount": pa.array(rows["cost"]),
         "claim_type": "professional",
         "claim_start_date": _dates(rows["day"]),
-        "claim_end_date": _dates(rows["day"]),
-        "place_of_service_code": "11",
+        "claim_end_date": _dates(rows["until"]),
+        "place_of_service_code": _pick(["11", "11", "23", "21"], rows["setting"] + 1),
         "hcpcs_code": _pick([None, *catalogue.PROCEDURES], rows["procedure"] + 1),
         "diagnosis_code_type": _pick(["icd-9-cm", "icd-10-cm"], rows["item"] % 2),
         "diagnosis_code_1": _pick([None, *codes], (rows["item"] + 1) * ~second),
@@ -165,14 +200,14 @@ LAYOUTS: dict[str, dict[str, Callable[[Histories], Columns]]] = {
         "person": _person,
         "observation_period": _observation_period,
         "visit_occurrence": _visit_occurrence,
-        "condition_occurrence": lambda one: _event(
-            one, one.diagnoses(), "condition_occurrence", "condition_start_date", catalogue.DIAGNOSES, DIAGNOSIS_IDS
-        ),
+        "condition_occurrence": _condition_occurrence,
         "procedure_occurrence": lambda one: _event(
             one, one.procedures(), "procedure_occurrence", "procedure_date", catalogue.PROCEDURES, PROCEDURE_IDS
         ),
         "drug_exposure": _drug_exposure,
         "measurement": _measurement,
+        "note": _note,
+        "cost": _cost,
     },
     "tuva": {
         "eligibility": _eligibility,
@@ -184,7 +219,7 @@ LAYOUTS: dict[str, dict[str, Callable[[Histories], Columns]]] = {
 
 
 def as_arrow(columns: Columns) -> pa.Table:
-    count = len(columns["person_id"])
+    count = len(next(iter(columns.values())))
     return pa.table(
         {name: pa.repeat(values, count) if np.isscalar(values) else values for name, values in columns.items()}
     )
@@ -206,11 +241,7 @@ def omop_reference(areas: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "valid_start_date": pd.Timestamp("1970-01-01").date(),
         "valid_end_date": pd.Timestamp("2099-12-31").date(),
     }
-    descent = [
-        (above, DRUG_IDS + at, 1, 1)
-        for at, (_, _, ingredients) in enumerate(catalogue.PRODUCTS)
-        for above in ingredients
-    ]
+    descent = [(above, DRUG_IDS + at, 1, 1) for at, held in enumerate(catalogue.INGREDIENTS) for above in held]
     names = ["ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation", "max_levels_of_separation"]
     return {
         "concept": concept.assign(concept_class_id="Undefined", **always),
@@ -228,7 +259,7 @@ OMOP_EMPTY = {
     "visit_source_concept_id admitted_from_concept_id admitted_from_source_value discharged_to_concept_id "
     "discharged_to_source_value preceding_visit_occurrence_id",
     "condition_occurrence": "condition_start_datetime condition_end_date condition_end_datetime "
-    "condition_status_concept_id stop_reason provider_id visit_occurrence_id visit_detail_id "
+    "stop_reason provider_id visit_detail_id "
     "condition_status_source_value",
     "procedure_occurrence": "procedure_datetime procedure_end_date procedure_end_datetime modifier_concept_id "
     "quantity provider_id visit_occurrence_id visit_detail_id modifier_source_value",

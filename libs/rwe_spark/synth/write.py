@@ -13,7 +13,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from rwe_spark.errors import RweError
 from rwe_spark.progress import stage
-from rwe_spark.synth import catalogue, layouts
+from rwe_spark.synth import catalogue, hypoglycemia, layouts
 from rwe_spark.synth.histories import Histories, World
 
 CHUNK = 10_000  # people; fixed, so that the data depends on the seed and not on the cluster
@@ -24,7 +24,7 @@ MAX_UNRELATED = 2_000
 def synthesise(
     spark: SparkSession, out: Path, patients: int, seed: int = 0, layout: str = "omop", unrelated: int = 100
 ) -> None:
-    """Writes a source that `rwe run --input OUT --layout LAYOUT` reads, and OUT/truth/effects.csv."""
+    """Writes a source that `rwe run --input OUT --layout LAYOUT` reads, and the truth in OUT/truth/."""
     if unrelated > MAX_UNRELATED:
         raise RweError(f"The limit is {MAX_UNRELATED:,} unrelated claims per person.")
     if out.exists() and any(out.iterdir()) and not (out / TRUTH).exists():
@@ -32,6 +32,9 @@ def synthesise(
     world = World(seed)
     (out / TRUTH).parent.mkdir(parents=True, exist_ok=True)
     world.truth().to_csv(out / TRUTH, index=False)
+    sample = Histories(world, 0, 1, CHUNK, 0)
+    users = sample.people.iloc[sample.supplied.query("insulin")["person"]]
+    hypoglycemia.truth(users).to_csv(out / TRUTH.with_name("hypoglycemia.csv"), index=False)
     world.areas.to_csv(out / "area.csv", index=False)
     pd.DataFrame({"ndc": catalogue.NDCS, "name": catalogue.DRUGS}).to_csv(out / "ndc.csv", index=False)
     reference = layouts.omop_reference(world.areas)

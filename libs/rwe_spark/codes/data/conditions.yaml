@@ -329,3 +329,40 @@ organ_transplant:
     SNOMED: ["313039003", "70536003", "32413006", "88039007", "232657004", "18027006", "62438007",
       "441751006", "6471000179103", "737295003", "161665007", "737297006", "739024006", "737296002",
       "58797008", "213150003", "236570004", "236583003"]
+
+# Hypoglycemic events
+
+hypoglycemic_event:
+  label: Hypoglycemic event
+  source: Ginde 2008 (ICD-9); Bosnyak 2019, plus E16.A (ICD-10); OHDSI Phenotype Library (SNOMED)
+  codes:
+    ICD9CM: ["2503", "2510", "2511", "2512", "2703", "7750", "7756", "9623"]
+    ICD10CM: ["E0864", "E0964", "E1064", "E1164", "E1364", "E15", "E160", "E161", "E162", "E16A"]
+    SNOMED: ["302866003", "237630007", "237633009", "120731000119103", "84371000119108",
+      "267384006", "421725003", "719216001", "421437000", "190448007"]
+
+hypoglycemic_coma:
+  label: Hypoglycemic event that is severe by its code
+  source: Bosnyak 2019, plus E16.A3 (ICD-10); the coma codes of the list above (ICD-9, SNOMED)
+  codes:
+    ICD9CM: ["2503", "2510"]
+    ICD10CM: ["E08641", "E09641", "E10641", "E11641", "E13641", "E15", "E16A3"]
+    SNOMED: ["267384006", "421725003", "719216001", "421437000"]
+
+other_diabetic_manifestation:
+  label: Diabetes with other manifestations, which is hypoglycemia unless the encounter explains it
+  source: Ginde 2008
+  codes:
+    ICD9CM: ["2508"]
+
+explains_other_manifestation:
+  label: Co-diagnosis that explains 250.8
+  source: Ginde 2008
+  codes:
+    ICD9CM: ["2598", "2727", "681", "682", "6869", "707", "7093", "7300", "7301", "7302", "7318"]
+
+glucagon_injection:
+  label: Glucagon injection
+  source: Model-compiled from the code titles
+  codes:
+    HCPCS: ["J1610", "J1611"]

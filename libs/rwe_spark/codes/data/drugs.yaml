@@ -463,3 +463,56 @@ classes:
       OMOP: ["1560278"]
       NDC: ["000028031", "001697065", "005970053", "005970260", "500900639", "516621323",
         "553900004", "633230593", "633230594", "633230596", "647258031"]
+
+# Basal insulins, among the products of the class `insulin`. The first kind whose code or pattern matches wins.
+kinds:
+  other_basal:
+    label: Another basal insulin, or a mixture
+    source: ATC; CMS eCQM value sets (clinical drugs); FDA NDC Directory, 2020
+    pattern: 'lixisenatide|liraglutide|soliqua|suliqua|xultophy|ryzodeg|aspart.*degludec|degludec.*aspart|isophane|\bnph\b|protamine|(humulin|novolin) n\b|insulatard|lente|70/30|75/25|50/50|icodec|awiqli'
+    codes:
+      ATC: ["A10AC", "A10AD", "A10AE54", "A10AE56"]
+      RXNORM: ["1858995", "1860167", "1605101", "314684", "352385"]
+      OMOP: ["44506754", "40170911", "46221581", "1513876", "1531601"]
+      NDC: ["000245761", "001692911"]
+  glargine_u300:
+    label: Glargine U-300
+    source: CMS eCQM value sets (clinical drugs); FDA NDC Directory, 2020
+    # A U-100 pen holds 300 units, so only a strength per mL counts.
+    pattern: 'toujeo|^(?=.*glargine).*(\bu-? ?300\b|\b300 ?(unt|units?|i?u) ?/ ?(1 ?)?ml)'
+    codes:
+      RXNORM: ["1604539", "2002419"]
+      NDC: ["000245869", "000245871"]
+  glargine_u100:
+    label: Glargine U-100
+    source: CMS eCQM value sets (clinical drugs); FDA NDC Directory, 2020
+    pattern: 'lantus|basaglar|semglee|rezvoglar|glargine.(yfgn|aglr)|^(?=.*glargine).*(\bu-? ?100\b|\b100 ?(unt|units?|i?u) ?/ ?(1 ?)?ml|\b300 ?(unt|units?|i?u) ?/ ?3 ?ml)'
+    codes:
+      RXNORM: ["311041", "847230", "2268064", "2563971", "2563976", "2589008"]
+      NDC: ["000882219", "000882220", "000885020", "000885021", "000027715", "000028214"]
+  detemir:
+    label: Detemir
+    source: ATC; RxNorm; OMOP vocabulary; FDA NDC Directory, 2020
+    pattern: 'detemir|levemir'
+    codes:
+      ATC: ["A10AE05"]
+      RXNORM: ["139825", "484322", "847239"]
+      OMOP: ["1516976"]
+      NDC: ["001693687", "001696438"]
+  degludec:
+    label: Degludec
+    source: ATC; RxNorm; OMOP vocabulary; FDA NDC Directory, 2020
+    pattern: 'degludec|tresiba'
+    codes:
+      ATC: ["A10AE06"]
+      RXNORM: ["1670007", "1670011", "2107520", "1670021"]
+      OMOP: ["35602717"]
+      NDC: ["001692550", "001692660", "001692662"]
+  glargine_of_unknown_strength:
+    label: Glargine of unknown strength
+    source: ATC; RxNorm; OMOP vocabulary
+    pattern: 'glargine'
+    codes:
+      ATC: ["A10AE04"]
+      RXNORM: ["274783"]
+      OMOP: ["1502905"]

@@ -2,10 +2,12 @@
 # Only `person` is required. Without `concept`, a code's system comes from its shape.
 sources:
   person: {optional: [month_of_birth, day_of_birth, location_id, gender_source_value]}
-  condition_occurrence: {optional: [condition_source_value, condition_source_concept_id, visit_occurrence_id]}
+  condition_occurrence: {optional: [condition_source_value, condition_source_concept_id, visit_occurrence_id,
+                                    condition_status_concept_id]}
   observation: {optional: [observation_source_concept_id, visit_occurrence_id]}
   procedure_occurrence: {optional: [procedure_source_value, procedure_source_concept_id, visit_occurrence_id]}
-  drug_exposure: {optional: [drug_exposure_id, drug_exposure_end_date, days_supply, quantity, drug_source_value]}
+  drug_exposure: {optional: [drug_exposure_id, drug_exposure_end_date, days_supply, quantity, drug_source_value,
+                             drug_type_concept_id]}
   measurement: {optional: [measurement_source_value, value_source_value, unit_concept_id, unit_source_value]}
   note: {multiline: true, optional: [visit_occurrence_id]}
 
@@ -69,6 +71,10 @@ tables:
         code: coalesce(source_code, if(snomed IS NULL OR string(condition_source_value) RLIKE '^([A-Z]\\d|\\d{3}\\.)', string(condition_source_value), NULL))
         snomed: snomed
         encounter_id: visit_occurrence_id
+        # The statuses "primary" and "secondary": plain, at admission and at discharge.
+        position: >-
+          CASE WHEN try_cast(condition_status_concept_id AS int) IN (32901, 32902, 32903) THEN 1
+               WHEN try_cast(condition_status_concept_id AS int) IN (32907, 32908, 32909) THEN 2 END
     # OMOP moves status and history codes, such as dependence on dialysis, to `observation`.
     - source: observation
       lookups:
@@ -116,6 +122,9 @@ tables:
         system: if(rxnorm IS NULL, NULL, 'RXNORM')
         code: coalesce(rxnorm, string(drug_source_value))
         name: drug_name
+        # An administration record, or a HCPCS injection, which OMOP files as a drug.
+        administered: >-
+          try_cast(drug_type_concept_id AS int) IN (32818, 38000179, 38000180) OR string(drug_source_value) LIKE 'J1___'
 
   lab:
     - source: measurement

@@ -1,4 +1,4 @@
-"""`rwe rank FILE`: the main study's method on one flat file, with no JVM."""
+"""`rwe rank FILE`: the main study's method on one flat file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,16 +7,15 @@ from typing import Literal
 import pandas as pd
 
 from rwe_spark.errors import RweError, is_small
-from rwe_spark.pipeline.runs import Run, latest_manifest, output_folder, publish, recorded
-from rwe_spark.progress import console, stage
+from rwe_spark.pipeline.flat.output import Source, flat_output, opened
+from rwe_spark.pipeline.runs import Run
+from rwe_spark.progress import console
 from rwe_spark.settings import Settings, validated
-from rwe_spark.sources.flat import from_frame, read_flat
-from rwe_spark.sources.roles import Roles, label_key, prepare
-from rwe_spark.tracking import track
+from rwe_spark.sources.roles import Roles, commonest_first, label_key, prepare
 
 
 def rank_file(
-    file: str | Path | pd.DataFrame,
+    file: Source,
     *,
     treatment: str,
     outcome: str,
@@ -37,8 +36,7 @@ def rank_file(
     if isinstance(covariates, str) and covariates != "all":
         covariates = [covariates]
     roles = Roles(treatment, outcome, None if isinstance(covariates, str) else covariates, patient, stratum)
-    with stage("Reading the file"):
-        prepared = prepare(from_frame(file) if isinstance(file, pd.DataFrame) else read_flat(file, roles.named), roles)
+    prepared = prepare(opened(file, roles.named), roles)
     if "reference" in settings.study.ranking.model_fields_set:
         reference = reference or settings.study.ranking.reference
     values = settings.model_dump()
@@ -52,24 +50,14 @@ def rank_file(
     from rwe_spark.stats.local import compare_rows
     from rwe_spark.stats.rank import rank_strata
 
-    with output_folder(out) as folder:
-        if latest_manifest(folder).get("tables"):
-            raise RweError(f"{folder} holds the output of `rwe run`. Choose another --out.")
+    with flat_output(out, "rank", settings) as output:
         arms, compared = compare_rows(prepared.rows, prepared.covariates, settings)
-        private = {"attrition": prepared.attrition, **vars(compared), **rank_strata(arms, compared, settings.study)}
-        used = {
-            "study": settings.study.model_dump(mode="json", include={"seed", "ranking"}),
-            "site": recorded(settings)["site"],
-        }
-        manifest = {"jobs": ["rank"], "settings": used | {"columns": vars(roles)}, "tables_read": {}, "tables": {}}
-        run = publish(folder, manifest, private, prepared.notices)
-        if settings.site.tracking_uri:
-            track(settings.site, folder, run.folder, run.manifest, run.results)
-        return run
+        results = {"attrition": prepared.attrition, **vars(compared), **rank_strata(arms, compared, settings.study)}
+        return output.publish(results, ["seed", "ranking"], vars(roles), prepared.notices)
 
 
 def _reference(treatments: pd.Series, asked: str | None) -> str:
-    sizes = treatments.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    sizes = commonest_first(treatments)
     names = {label_key(name): name for name in sizes.index}
     if asked is None:
         return names.get(("metformin",)) or names.get(("0",)) or sizes.index[0]

@@ -1,0 +1,103 @@
+"""The rate models against known truths, and their bootstrap against glum: `python -m benchmarks.hypoglycemia`."""
+
+import argparse
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.workload import timed
+from rwe_spark.settings import Study
+from rwe_spark.stats.rates import lasso
+from rwe_spark.stats.rates.analysis import fit_study, resample
+from rwe_spark.stats.rates.cohort import Episodes
+from rwe_spark.stats.rates.results import result_tables
+from rwe_spark.synth import hypoglycemia
+from rwe_spark.synth.episodes import simulate_episodes, true_costs
+
+SCENARIOS = {"Poisson": (False, False), "over-dispersed": (False, True), "over-dispersed, planted": (True, True)}
+
+
+def analyse(rows, resamples, study):
+    fitted = fit_study(rows, study)
+    return result_tables(fitted, resample(rows, study, fitted, range(resamples)), study)
+
+
+def score(job):
+    scenario, seed, patients, resamples = job
+    rows, rates = simulate_episodes(patients, seed, *SCENARIOS[scenario])
+    with threadpool_limits(1):
+        found = analyse(rows, resamples, Study(seed=seed))
+    rates = pd.DataFrame(rates, columns=list(hypoglycemia.RATES))
+    table = found["insulin_rates"].dropna(subset="rate")
+    truth = table["insulin"].map(rates.mean()) * table["outcome"].map({"all": 1, "severe": hypoglycemia.SEVERE})
+    held = truth.between(table["lower"], table["upper"]).groupby(table["outcome"]).mean()
+    costs = true_costs(rows)
+    cost = rates.mul((1 - hypoglycemia.SEVERE) * costs["mild"] + hypoglycemia.SEVERE * costs["severe"], axis=0).mean()
+    savings = found["insulin_savings"].query("subgroup == 'everyone'")
+    saved = savings["comparator"].map(cost) - savings["insulin"].map(cost)
+    confirmed = found["insulin_subgroups"].query("confirmed == True")
+    planted = confirmed["subgroup"].str.endswith(hypoglycemia.PLANTED_GROUP)
+    planted &= confirmed[["insulin", "comparator"]].eq(hypoglycemia.PLANTED_INSULIN).any(axis=1)
+    return {
+        "scenario": scenario,
+        **{f"{outcome} covered": share for outcome, share in held.items()},
+        "saving covered": saved.between(savings["lower"], savings["upper"]).mean(),
+        **{f"{name} error": np.log(table[name] / truth).abs().mean() for name in ("rate", "lasso_rate", "crude")},
+        "any confirmed": len(confirmed) > 0,
+        "planted confirmed": planted.any(),
+    }
+
+
+def plain_resample(episodes, weight):
+    """The same models by cold ten-fold glum fits, on a grid with the product's spacing."""
+    from glum import GeneralizedLinearRegressorCV
+    from sklearn.model_selection import PredefinedSplit
+
+    for part in (~episodes.held_out, ~episodes.discovery):
+        for key in np.ndindex(2, len(episodes.insulins)):
+            one = episodes.counts(*key, weight * part)
+            alphas = lasso.without_covariates(one).penalty * lasso.STEP ** np.arange(13)
+            model = GeneralizedLinearRegressorCV(
+                family="poisson", l1_ratio=1, alphas=alphas, cv=PredefinedSplit(one.fold)
+            )
+            model.fit(one.x[:, 1:].astype(float), one.events, one.weight, np.log(one.exposure))
+
+
+def speed():
+    for patients, clusters in ((5_000, 10), (20_000, 100)):
+        rows, _ = simulate_episodes(patients, 7, planted=True, dispersed=True, clusters=clusters)
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            fitted, episodes = fit_study(rows, Study()), Episodes(rows, Study())
+            ours = timed(lambda rows=rows, fitted=fitted: resample(rows, Study(), fitted, range(20)))[0] / 20
+            drawn = np.bincount(np.random.default_rng(0).integers(patients, size=patients), minlength=patients)
+            import glum  # noqa: F401  (loaded before the clock starts)
+
+            plain = timed(lambda one=episodes, drawn=drawn: plain_resample(one, drawn[one.patient].astype(float)))[0]
+        print(f"{len(rows):,} episodes by {len(episodes.names)} columns: {ours:.3f} s a resample on one core; ", end="")
+        print(f"glum {plain:.1f} s, {plain / ours:.0f} times as long", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=60, help="of each scenario; 0 measures only speed")
+    parser.add_argument("--patients", type=int, default=12_000)
+    parser.add_argument("--resamples", type=int, default=40)
+    parser.add_argument("--seed", type=int, default=1000)
+    options = parser.parse_args()
+    if not options.runs:
+        return speed()
+    jobs = [
+        (name, options.seed + place * options.runs + run, options.patients, options.resamples)
+        for place, name in enumerate(SCENARIOS)
+        for run in range(options.runs)
+    ]
+    with ProcessPoolExecutor() as pool:
+        scores = pd.DataFrame(pool.map(score, jobs))
+    return print(scores.groupby("scenario").mean().T.round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()

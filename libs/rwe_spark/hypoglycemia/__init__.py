@@ -1,0 +1,1 @@
+"""Hypoglycemic events, episodes on a basal insulin, and their rates and costs, on Spark."""

@@ -1,0 +1,40 @@
+"""Mentions of hypoglycemia in the `note` table."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from rwe_spark.notes.judge import Note, verdict
+from rwe_spark.notes.triggers import Triggers
+from rwe_spark.settings import Events
+
+COLUMNS = ["person_id", "date", "sentence", "marks"]
+
+
+def find_mentions(notes: DataFrame, triggers: Triggers, rules: Events) -> DataFrame:
+    def judge(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for batch in batches:
+            found = [
+                (person, day, mention.sentence, sorted(mention.marks))
+                for person, day, text in batch.itertuples(index=False)
+                for mention in Note(text, triggers).mentions()
+            ]
+            if found:
+                yield pd.DataFrame(found, columns=COLUMNS)
+
+    # Spark runs the same pattern first, so only notes on the topic reach Python.
+    on_topic = notes.where(F.lower("text").rlike(triggers.topic)).select("person_id", "date", "text")
+    mentions = on_topic.mapInPandas(judge, "person_id string, date date, sentence string, marks array<string>")  # type: ignore[arg-type]
+    same_words = Window.partitionBy("person_id", F.regexp_replace("sentence", r"\W+", ""))
+    last_seen = F.max("date").over(same_words.orderBy(F.unix_date("date")).rangeBetween(Window.unboundedPreceding, -1))
+    return mentions.withColumn("copied", F.coalesce(F.datediff("date", last_seen) <= rules.copied_days, F.lit(False)))
+
+
+def count_mentions(mentions: DataFrame) -> pd.DataFrame:
+    counts = mentions.groupBy("marks", "copied").count().collect()
+    named = pd.DataFrame(
+        [(verdict(marks, copied), count) for marks, copied, count in counts], columns=["verdict", "mentions"]
+    )
+    return named.groupby("verdict", as_index=False).sum()

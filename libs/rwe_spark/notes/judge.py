@@ -1,0 +1,128 @@
+"""Judges each mention in its sentence and section, after the ConText algorithm (Harkema et al. 2009)."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from rwe_spark.errors import RweError
+from rwe_spark.notes.triggers import Cue, Triggers, words
+
+NOT_AN_EVENT = ["negated", "historical", "hypothetical", "other_person", "drug_class", "unawareness", "neonatal"]
+FLAGS = [*NOT_AN_EVENT, "event", "severe"]
+MAX_NOTE = 1_000_000
+MAX_SIDE = 600  # characters read on each side of a mention, so that text without full stops costs no more
+
+_WRAPPED = re.compile(r"\n(?:(?<=[^\n]{40}\n)|(?<=,\n))(?= *[a-z])")
+_SENTENCE_END = re.compile(r"\n|[.!](?<!\b[dm][rs]\.)(?<!\b(?:vs|pt|eg)\.)(?<!\b[a-z]\.[a-z]\.)(?<!approx\.)(?=\s|$)")
+# A heading is a few words before a colon, or alone on their line. A blank line closes a section that has text.
+_HEADING = re.compile(r"(?:^|(?<=[.:;] ))[ #*]*([a-z][a-z/&' ]{1,45}?) *(?::\s*|$\s*)|\n *\n", re.MULTILINE)
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    sentence: str
+    """In lower case, with single spaces."""
+    marks: frozenset[str]
+    """Those of `FLAGS` that hold."""
+
+
+class Note:
+    def __init__(self, text: str, triggers: Triggers) -> None:
+        if len(text) > MAX_NOTE:
+            raise RweError(f"A note is longer than the limit of {MAX_NOTE:,} characters. Split it.")
+        # Every replacement keeps the length, so that a mention's place is its place in the given text.
+        text = _WRAPPED.sub(" ", text.replace("\r\n", " \n").replace("\r", "\n"))
+        self.text = text.replace("\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}", "i").lower()
+        self.text = self.text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+        self.triggers = triggers
+        self.breaks = [0, *(found.end() for found in _SENTENCE_END.finditer(self.text)), len(text)]
+        self.sections: list[tuple[int, Iterable[str]]] = [(0, ())]
+        for found in _HEADING.finditer(self.text) if ":" in text or "\n" in text else ():
+            marks = triggers.sections.get(found[1])
+            opens_line = found.start() == 0 or self.text[found.start() - 1] == "\n"
+            if marks is not None or not found[1] or (opens_line and ":" in found[0]):
+                self.sections.append((found.end(), marks or ()))
+
+    def mentions(self) -> Iterator[Mention]:
+        """Of hypoglycemia, however it is worded."""
+        return (self.judge(*found.span(), split=True) for found in re.finditer(self.triggers.topic, self.text))
+
+    def about(self, concept: str) -> Mention | None:
+        """The phrase's first mention that is an event, or else its first. A heading only names the subject."""
+        parts = concept.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split()
+        spans = list(self._spans(parts)) if parts else []
+        spans = [span for span in spans if not self.text.startswith(":", span[1])] or spans
+        return min((self.judge(*span) for span in spans), key=lambda one: "event" not in one.marks, default=None)
+
+    def _spans(self, parts: list[str]) -> Iterator[tuple[int, int]]:
+        """Whole words with any spacing between them. Compiling a pattern per phrase would cost more than judging."""
+        text, start = self.text, -1
+        while (start := text.find(parts[0], start + 1)) >= 0:
+            end = start
+            for part in parts:
+                while text[end : end + 1].isspace():
+                    end += 1
+                if not text.startswith(part, end):
+                    break
+                end += len(part)
+            else:
+                if not text[start - 1 : start].isalnum() and not text[end : end + 1].isalnum():
+                    yield start, end
+
+    def judge(self, start: int, end: int, split: bool = False) -> Mention:
+        """With `split`, the mention's own words may hold a trigger, as in "sugar has not dropped"."""
+        first = max(self.breaks[bisect_right(self.breaks, start) - 1], start - MAX_SIDE)
+        last = min(self.breaks[bisect_right(self.breaks, end - 1)], end + MAX_SIDE)
+        before, own, after = (words(self.text[a:b]) for a, b in ((first, start), (start, end), (end, last)))
+        cues = self.triggers.cues(["^", *before, *own, *after, "$"])
+        opens, closes = 1 + len(before), 1 + len(before) + len(own)
+        section = self.sections[bisect_right(self.sections, start, key=lambda one: one[0]) - 1][1]
+        reaching = _reaching(cues, opens, closes)
+        reaching += [(cue, frozenset()) for cue in cues if split and opens <= cue.start < closes and cue.rule.ahead]
+        marks = _marks(reaching, section) - {"severe"}
+        if not marks:
+            # "Hypoglycemia without loss of consciousness" is not severe: the descriptor is judged like a mention.
+            descriptors = (cue for cue, ended in reaching if "severe" in cue.rule.marks and "severe" not in ended)
+            stands = (
+                _marks(_reaching(cues, cue.start, cue.end), hints=False) <= {"severe", "other_person"}
+                for cue in descriptors
+            )
+            marks = {"event", "severe"} if "severe" in section or any(stands) else {"event"}
+        return Mention(start, end, " ".join(self.text[first:last].split()), frozenset(marks))
+
+
+Reaching = list[tuple[Cue, frozenset[str]]]
+
+
+def _reaching(cues: list[Cue], opens: int, closes: int) -> Reaching:
+    """The cues near enough to the words from `opens` to `closes`, each with the marks that end between them."""
+    found = []
+    sides = (
+        ((opens - cue.end, cue.rule.ahead, cue) for cue in reversed(cues) if cue.start < opens),
+        ((cue.start - closes, cue.rule.behind, cue) for cue in cues if cue.end > closes),
+    )
+    for side in sides:
+        ended: frozenset[str] = frozenset()
+        for distance, reach, cue in side:
+            if max(distance, 0) < reach:
+                found.append((cue, ended))
+            if cue.rule.ends:
+                ended = ended.union(cue.rule.ends)
+    return found
+
+
+def _marks(reaching: Reaching, section: Iterable[str] = (), hints: bool = True) -> set[str]:
+    hints = hints and not any(cue.rule.affirms for cue, _ in reaching)
+    marks, cancelled = set(section), set()
+    for cue, ended in reaching:
+        marks |= {*cue.rule.marks, *(cue.rule.hints if hints else ())} - ended
+        cancelled |= {*cue.rule.cancels} - ended
+    return marks - cancelled
+
+
+def verdict(marks: Collection[str], copied: bool = False) -> str:
+    """The first reason why a mention is no new event, or else the kind of event."""
+    kind = "copied forward" if copied else "severe event" if "severe" in marks else "event"
+    return next((name.replace("_", " ") for name in NOT_AN_EVENT if name in marks), kind)

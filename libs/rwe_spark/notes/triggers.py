@@ -1,0 +1,114 @@
+"""The words that change what a mention means, read from notes.yaml into a tree of words."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
+from typing import Literal, NamedTuple
+
+from pydantic import field_validator
+
+from rwe_spark.codes.sets import read_data
+from rwe_spark.settings import Strict
+
+Mark = Literal[
+    "negated", "historical", "hypothetical", "other_person", "drug_class", "unawareness", "neonatal", "severe"
+]
+TOKEN = re.compile(r"\d+(?:\.\d+)?|[^\W\d]+(?:['/&][^\W\d]+)*|[,:;()?<>=+-]")
+
+
+class Rule(Strict):
+    phrases: list[str]
+    marks: list[Mark] = []
+    hints: list[Mark] = []
+    """Marks that hold only where nothing `affirms` the mention."""
+    affirms: bool = False
+    cancels: list[Mark] = []
+    """Marks that it overrules."""
+    ahead: int = 0
+    """How many words after the phrase it reaches."""
+    behind: int = 0
+    ends: list[Mark] = []
+    """No marking, hinting or cancelling of these reaches across the phrase."""
+
+
+class Section(Strict):
+    headings: list[str]
+    marks: list[Mark] = []
+
+
+class TriggerFile(Strict):
+    mentions: list[str]
+    sections: list[Section] = []
+    words: dict[str, str] = {}
+    """Named lists of words, for use in phrases."""
+    rules: list[Rule]
+
+    @field_validator("mentions")
+    @classmethod
+    def _compiles(cls, patterns: list[str]) -> list[str]:
+        try:
+            return [re.compile(pattern).pattern for pattern in patterns]
+        except re.error as error:
+            raise ValueError(f"{error.pattern!r} is no regular expression: {error}") from None
+
+
+@dataclass
+class _Node:
+    rules: list[Rule] = field(default_factory=list)
+    following: dict[str, "_Node"] = field(default_factory=dict)
+
+
+class Cue(NamedTuple):
+    start: int
+    end: int
+    """Places among the words; `end` is past the last."""
+    rule: Rule
+
+
+def words(text: str) -> list[str]:
+    """Of lower-case text. Any year is the word `#year`, and any other number but 0 is `#`."""
+    return [word if word[0] > "9" or word[0] < "0" else _number(word) for word in TOKEN.findall(text)]
+
+
+def _number(word: str) -> str:
+    return "#year" if len(word) == 4 and "1930" <= word < "2100" and word.isdigit() else word if word == "0" else "#"
+
+
+class Triggers:
+    def __init__(self, file: TriggerFile) -> None:
+        self.topic = rf"\b(?:{'|'.join(file.mentions)})\b".replace(" ", r"[\s-]+")
+        """Matches a mention in lower-case text, in Python and in Spark."""
+        self.sections = {heading: one.marks for one in file.sections for heading in one.headings}
+        self._root = _Node()
+        for rule in file.rules:
+            for phrase in rule.phrases:
+                # `a|b` is either word, and `a|` is an optional one.
+                choices = (
+                    [one for choice in word.split("|") for one in file.words.get(choice, choice).split() or [""]]
+                    for word in phrase.split()
+                )
+                for chosen in product(*choices):
+                    node = self._root
+                    for word in filter(None, chosen):
+                        node = node.following.setdefault(word, _Node())
+                    node.rules += [rule] * (rule not in node.rules)
+
+    def cues(self, sentence: list[str]) -> list[Cue]:
+        """From left to right, the longest phrase winning."""
+        found, start, first = [], 0, self._root.following
+        while start < len(sentence):
+            node, place, end, rules = first.get(sentence[start]), start + 1, start + 1, []
+            while node:
+                if node.rules:
+                    end, rules = place, node.rules
+                node = node.following.get(sentence[place]) if place < len(sentence) else None
+                place += 1
+            found += [Cue(start, end, rule) for rule in rules]
+            start = end
+        return found
+
+
+@cache
+def load_triggers(folder: str | None = None) -> Triggers:
+    return Triggers(read_data("notes.yaml", TriggerFile, folder))

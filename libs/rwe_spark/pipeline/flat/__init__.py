@@ -1,0 +1,4 @@
+"""The flat-file commands, each as one function. None starts a JVM."""
+
+from rwe_spark.pipeline.flat.notes import notes_file
+from rwe_spark.pipeline.flat.rank import rank_file

@@ -1,0 +1,55 @@
+"""What every flat-file command does with its file and its folder."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rwe_spark.errors import RweError
+from rwe_spark.pipeline.runs import Run, latest_manifest, output_folder, publish, recorded
+from rwe_spark.progress import stage
+from rwe_spark.settings import Settings
+from rwe_spark.sources.flat import FlatFile, from_frame, read_flat
+from rwe_spark.tracking import track
+
+Source = str | Path | pd.DataFrame
+
+
+def opened(file: Source, columns: Collection[str]) -> FlatFile:
+    with stage("Reading the file"):
+        return from_frame(file) if isinstance(file, pd.DataFrame) else read_flat(file, columns)
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    command: str
+    settings: Settings
+
+    def publish(
+        self,
+        results: Mapping[str, pd.DataFrame],
+        study: Collection[str],
+        options: Mapping[str, Any],
+        notices: Sequence[str] = (),
+        rows: Mapping[str, pd.DataFrame | bytes] | None = None,
+    ) -> Run:
+        """`study` names the settings that were used, and `rows` the private files."""
+        whole = recorded(self.settings)
+        used = {"study": {name: whole["study"][name] for name in study}, "site": whole["site"], "options": options}
+        manifest = {"jobs": [self.command], "settings": used, "tables_read": {}, "tables": {}}
+        run = publish(self.folder, manifest, results, notices, rows)
+        if self.settings.site.tracking_uri:
+            track(self.settings.site, self.folder, run.folder, run.manifest, run.results)
+        return run
+
+
+@contextmanager
+def flat_output(out: str | Path, command: str, settings: Settings) -> Iterator[Output]:
+    with output_folder(out) as folder:
+        if latest_manifest(folder).get("tables"):
+            raise RweError(f"{folder} holds the output of `rwe run`. Choose another --out.")
+        yield Output(folder, command, settings)

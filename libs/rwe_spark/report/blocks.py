@@ -1,0 +1,107 @@
+"""What a section of the report is made of. The page and the terminal both show these."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+Results = Mapping[str, pd.DataFrame]
+HIDDEN = "*"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: str = ""
+    """`quiet` or `problem`."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    columns: Mapping[str, Iterable[Any]]
+    """Cells by title, already formatted."""
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [
+            ["" if pd.isna(cell) else str(cell) for cell in row] for row in zip(*self.columns.values(), strict=True)
+        ]
+
+    @property
+    def numeric(self) -> list[bool]:
+        starts = "0123456789\N{MINUS SIGN}<" + HIDDEN
+        return [
+            sum(cell[:1] in starts for cell in column) > 0.7 * len(column) for column in zip(*self.rows, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Figure:
+    caption: str
+    chart: Any
+    """An Altair chart."""
+    data: pd.DataFrame
+    """What its download holds."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    title: str
+    blocks: Sequence["Block"]
+    open: bool = False
+
+
+Block = Heading | Text | Grid | Figure | Fold
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    body: Callable[[], Iterable[Block]]
+    """Called only for the page, since charts take time."""
+    findings: Sequence[str] = ()
+    problems: Sequence[str] = ()
+    summary: Grid | None = None
+    methods: str = ""
+
+
+def figure(value: float | None, digits: int = 0) -> str:
+    return (
+        ""
+        if value is None or pd.isna(value)
+        else f"{round(value, digits) + 0:,.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    )
+
+
+def figures(rows: pd.DataFrame, name: str, digits: int = 0) -> list[str]:
+    hidden = rows["suppressed"] if "suppressed" in rows else [False] * len(rows)
+    return [figure(value, digits) or HIDDEN * bool(hide) for value, hide in zip(rows[name], hidden, strict=True)]
+
+
+def percents(shares: pd.Series, digits: int = 0) -> list[str]:
+    return [f"{text}%" if (text := figure(100 * share, digits)) else "" for share in shares.astype(float)]
+
+
+def p_values(values: pd.Series) -> list[str]:
+    return ["<0.001" if p < 0.001 else figure(p, 3) for p in values.astype(float)]
+
+
+def intervals(rows: pd.DataFrame, name: str, digits: int | None = None) -> list[str]:
+    """`estimate (lower to upper)`, by default with two significant digits of the widest interval."""
+    ends = [f"{name}_{end}" if f"{name}_{end}" in rows else end for end in ("lower", "upper")]
+    if digits is None:
+        width = (rows[ends[1]] - rows[ends[0]]).astype(float).max()
+        digits = next((digits for digits in range(5) if width > 30 / 10**digits), 2)
+    values = zip(*(figures(rows, column, digits) for column in (name, *ends)), strict=True)
+    return [f"{value} ({lower} to {upper})" if lower.strip(HIDDEN) else value for value, lower, upper in values]
+
+
+def spaced(names: Iterable[str]) -> list[str]:
+    return [name.replace("_", " ") for name in names]

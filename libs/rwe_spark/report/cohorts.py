@@ -1,0 +1,59 @@
+"""The parts that every cohort has: who was left out, who is in, and the data's quality."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from rwe_spark.report.blocks import HIDDEN, Block, Fold, Grid, Heading, Results, Section, Text, figure, figures, spaced
+
+
+def flow(steps: pd.DataFrame) -> Grid:
+    counts = {name.capitalize(): figures(steps, name) for name in steps.columns.drop(["step", "suppressed"])}
+    return Grid({"Step": steps["step"], **counts})
+
+
+def table_one(table: pd.DataFrame, group: str, titles: Mapping[str, str]) -> Grid:
+    def cell(row: pd.Series) -> str:
+        missing = f", {figure(row['missing'])} missing" if pd.notna(row["missing"]) and row["missing"] else ""
+        if pd.notna(row["mean"]):
+            digits = 0 if row["mean"] > 500 else 1 if row["mean"] > 5 else 2
+            return f"{figure(row['mean'], digits)} ({figure(row['sd'], digits)}){missing}"
+        return (
+            f"{figure(row['present'])} ({figure(row['percent'], 1)}%){missing}" if pd.notna(row["percent"]) else HIDDEN
+        )
+
+    names = table["covariate"].unique()
+    cells = table.assign(cell=[cell(row) for _, row in table.iterrows()]).set_index([group, "covariate"])["cell"]
+    return Grid(
+        {"Covariate": spaced(names)}
+        | {title: [cells.get((key, name), HIDDEN) for name in names] for key, title in titles.items()}
+    )
+
+
+def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
+    def body() -> Iterator[Block]:
+        if "attrition" in public:
+            yield from (Heading("Cohort flow"), flow(public["attrition"]))
+        if "profile" in public:
+            profile = public["profile"]
+            measures = [
+                name.replace(".", " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} ")
+                for name in spaced(profile["measure"])
+            ]
+            about = (
+                "Each table's rows read are its rows kept, plus those irrelevant by a rule, plus those quarantined. "
+                "A name under “kept” counts what was imputed or assumed."
+            )
+            yield Heading("Data quality")
+            yield from (Text(notice, "quiet") for notice in manifest["notices"])
+            yield Fold(
+                "What became of each row",
+                [Text(about, "quiet"), Grid({"Measure": measures, "Rows": figures(profile, "value")})],
+            )
+        if len(public.get("characteristics", [])):
+            grid = table_one(public["characteristics"], "split", {"train": "Training", "test": "Held out"})
+            yield Heading("Table 1")
+            yield Fold("Eligible snapshots at their first result: mean (SD), or count (%)", [grid], open=True)
+
+    return [Section("The data", body)] if {"attrition", "profile"} & public.keys() else []

@@ -1,0 +1,160 @@
+"""The regimen ranking's section."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from rwe_spark.report import charts
+from rwe_spark.report.blocks import (
+    Block,
+    Figure,
+    Fold,
+    Grid,
+    Heading,
+    Results,
+    Section,
+    Text,
+    figure,
+    figures,
+    intervals,
+    percents,
+    spaced,
+)
+
+MAX_COVARIATES = 50
+DAGGER = "† Much of the stratum is unlike any of this regimen's users, so its effect rests on the outcome model."
+
+
+def why_no_ranking(public: Results) -> list[str]:
+    """One line for each stratum without a ranking, or one for an empty cohort."""
+    unranked, steps = public["unranked"], public["attrition"]
+    if unranked.empty and public["rankings"].empty:
+        step = steps.loc[steps["people"].eq(0).fillna(False).idxmax(), "step"]
+        return [f'No ranking: nobody is left after the step "{step}". attrition.csv shows each step.']
+    lines = []
+    for stratum, part in unranked[~unranked["stratum"].isin(public["rankings"]["stratum"])].groupby("stratum"):
+        # Most strata have some rare regimens; another reason says more.
+        reason = min(part["reason"], key=lambda text: text.startswith("too rare"))
+        lines.append(
+            f"Stratum {stratum} has no ranking: {'every regimen is ' * reason.startswith('too rare')}{reason}."
+        )
+    return lines
+
+
+def describe_stratum(rules: Mapping[str, Mapping[str, Any]]) -> str:
+    parts = []
+    for column, bounds in rules.items():
+        name, low, high = {"cci": "Charlson count"}.get(column, column.replace("_", " ")), bounds["min"], bounds["max"]
+        if column.startswith("prior_"):
+            parts.append(name if low else f"no {name}")
+        elif low is not None and high is not None:
+            parts.append(f"{name} {low:g} to {high:g}")
+        elif low is not None or high is not None:
+            parts.append(f"{name} {low:g} or more" if high is None else f"{name} {high:g} or less")
+    return ", ".join(parts)
+
+
+def _names(rankings: pd.DataFrame) -> pd.Series:
+    return rankings["treatment"] + [" †" * bool(flag) for flag in rankings["extrapolated"]]
+
+
+def _ranked(rankings: pd.DataFrame) -> dict[str, Any]:
+    columns = {
+        "Rank": rankings["rank"],
+        "Regimen": _names(rankings),
+        "n": figures(rankings, "n"),
+        "Effect": [
+            text if wide else "reference"
+            for text, wide in zip(intervals(rankings, "effect"), rankings["upper"] > rankings["lower"], strict=True)
+        ],
+        "Chance best": percents(rankings["p_best"]),
+        "Rank interval": [f"{row.rank_lower} to {row.rank_upper}" for row in rankings.itertuples()],
+    }
+    return columns | ({"Truth": figures(rankings, "truth", 2)} if "truth" in rankings else {})
+
+
+def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
+    if "unranked" not in public:
+        return []
+    settings, rankings = manifest["settings"], public["rankings"]
+    study, rules = settings["study"], settings["study"]["ranking"]
+    outcome = (
+        settings["options"]["outcome"]
+        if "options" in settings
+        else f"{spaced([study['cohort']['test']])[0]} change".replace("hba1c", "HbA1c")
+    )
+    axis = f"Difference in {outcome} against {rules['reference']} ({rules['better']} is better)"
+    problems = why_no_ranking(public)
+    if rules["method"] == "published":
+        problems.append(
+            "This is the paper's analysis, run for comparison. "
+            "It counts each patient many times, so its intervals are too narrow."
+        )
+    findings = [
+        f"Effects are differences in {outcome} against {rules['reference']}; {rules['better']} is better. The data are "
+        "observational: the estimates allow for the measured covariates and for nothing else, and they say nothing of "
+        "harms. Where a rank's interval is wide, the data cannot tell the leader from those behind it."
+    ]
+    top = rankings[rankings["rank"] <= (3 if rankings["stratum"].nunique() > 1 else 10)]
+    findings += [DAGGER] * bool(top["extrapolated"].any())
+
+    def body() -> Iterator[Block]:
+        for name in sorted({*rankings["stratum"], *public["unranked"]["stratum"]}):
+            yield Heading(f"Stratum {name}", describe_stratum(study.get("strata", {}).get(name, {})))
+            yield from _stratum(
+                {key: table[table["stratum"] == name] for key, table in public.items() if "stratum" in table},
+                axis,
+                rules,
+            )
+
+    summary = Grid({"Stratum": top["stratum"], **_ranked(top)})
+    return [Section("Regimen ranking", body, findings if len(top) else [], problems, summary, _methods(study))]
+
+
+def _stratum(part: Results, axis: str, rules: Mapping[str, Any]) -> Iterator[Block]:
+    rankings, balance = part["rankings"], part["balance"]
+    for row in part["diagnostics"].itertuples():
+        yield Text(
+            f"Of {figure(row.pairs)} pairwise comparisons, "
+            f"{figure(row.balanced)} are balanced and {figure(row.used)} are used."
+        )
+    if len(rankings):
+        label = rankings["rank"].astype(str) + ". " + _names(rankings)
+        rows = [
+            rankings.assign(label=label, value=rankings["effect"], kind="Estimate, with 95% interval"),
+            pd.DataFrame({"label": label, "value": rankings["unpooled"].astype(float), "kind": "Without pooling"}),
+        ]
+        caption = "Each regimen's effect. " + DAGGER * bool(rankings["extrapolated"].any())
+        yield Figure(caption, charts.dots(pd.concat(rows), axis, colours=[charts.BLUE, charts.GREY]), rankings)
+        yield Fold("The ranking as a table", [Grid(_ranked(rankings) | {"SUCRA": figures(rankings, "sucra", 2)})])
+    if len(balance):
+        worst = balance.sort_values("mean_smd_before", ascending=False).head(MAX_COVARIATES)
+        kinds = {"mean_smd_after": "After weighting (pairs used)", "mean_smd_before": "Before weighting"}
+        points = (
+            worst.rename(columns=kinds)
+            .assign(label=spaced(worst["covariate"]))
+            .melt("label", list(kinds.values()), "kind")
+        )
+        chart = charts.dots(points, "Absolute standardised difference, mean over pairs", rules["max_smd"])
+        yield Fold("Covariate balance", [Figure("Balance before and after weighting.", chart, balance)])
+    for reason, names in part["unranked"].groupby("reason")["treatment"]:
+        yield Fold(f"Not ranked ({len(names)}): {reason}", [Text(", ".join(names), "quiet")])
+
+
+def _methods(study: Mapping[str, Any]) -> str:
+    rules, cohort, text = study["ranking"], study.get("cohort"), ""
+    if cohort:
+        text = (
+            f"A snapshot is two results in a row, {cohort['min_window_days']} to {cohort['max_window_days']} days "
+            f"apart, the first at {cohort['min_baseline']:g} or more. A drug counts until {cohort['grace_days']} days "
+            f"after its supply ends. {cohort['test_share']:.0%} of patients were held out. "
+        )
+    text += f"Each pair of regimens with {rules['min_snapshots']} or more snapshots was weighted by its own network"
+    if rules["method"] == "published":
+        return text + ", and balanced pairs entered a random-effects network meta-analysis as independent studies."
+    return text + (
+        f", tilted to balance (SMD at most {rules['max_smd']:g}), and combined with an outcome model cross-fitted over "
+        f"{rules['folds']} folds. The pairs were pooled with each patient counted once, under a hierarchical prior "
+        f"over drug classes where a stratum has {rules['pool_from']} or more regimens. The seed was {study['seed']}."
+    )

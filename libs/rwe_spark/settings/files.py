@@ -1,0 +1,85 @@
+"""Reads YAML files and `key=value` texts into validated models."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from rwe_spark.errors import RweError
+from rwe_spark.settings.study import Settings
+
+T = TypeVar("T")
+MAX_YAML_BYTES = 5_000_000
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MAX_YAML_BYTES:
+            raise RweError(f"{path} is above the limit of {MAX_YAML_BYTES:,} bytes for a YAML file.")
+        with path.open("rb") as file:
+            return yaml.load(file, _UniqueKeys)
+    except OSError as error:
+        raise RweError(f"Cannot read {path}: {error.strerror}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise RweError(f"{path} is not valid YAML: {error}") from None
+
+
+class _UniqueKeys(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently replace the first, which would drop settings."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        if repeated := next((key for key in keys if keys.count(key) > 1), None):
+            raise yaml.YAMLError(f"the key {repeated!r} appears twice{node.start_mark}")
+        return super().construct_mapping(node, deep)
+
+
+def validated(kind: type[T], values: Any, where: object) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(values)
+    except ValidationError as error:
+        faults = [
+            ".".join(map(str, fault["loc"]))
+            + (": unknown key" if fault["type"] == "extra_forbidden" else f": {fault['msg']}")
+            for fault in error.errors()
+        ]
+        raise RweError(f"{where}: " + "; ".join(faults)) from None
+
+
+def _merged(base: Any, update: Any, key: str = "") -> Any:
+    # Strata are replaced whole: a mix of two partitions is not a partition.
+    if not (isinstance(base, dict) and isinstance(update, dict)) or key == "strata":
+        return update
+    return base | {name: _merged(base.get(name), value, name) for name, value in update.items()}
+
+
+def _nested(key: str, value: Any) -> dict[str, Any]:
+    # Spark's own property names contain dots.
+    for name in reversed(key.split(".", 2 if key.startswith("site.spark.") else -1)):
+        value = {name: value}
+    return value
+
+
+def load_settings(
+    files: Iterable[str | Path] = (), assignments: Iterable[str] = (), values: Mapping[str, Any] | None = None
+) -> Settings:
+    """Settings from YAML files, then `key=value` texts, then values by dotted key. Later ones win."""
+    merged: dict[str, Any] = {}
+    for file in files:
+        layer = read_yaml(Path(file)) or {}
+        validated(Settings, layer, file)
+        merged = _merged(merged, layer)
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise RweError(f"--set {assignment}: write it as key=value, such as study.seed=1.")
+        try:
+            merged = _merged(merged, _nested(key.strip(), yaml.safe_load(text)))
+        except (yaml.YAMLError, ValueError):
+            raise RweError(f"--set {key}: the value is not valid YAML.") from None
+    for key, value in (values or {}).items():
+        if value is not None:
+            merged = _merged(merged, _nested(key, value))
+    return validated(Settings, merged, "Settings")

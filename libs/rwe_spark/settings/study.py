@@ -1,0 +1,69 @@
+"""Settings: the science of each study, apart from the site's paths and cluster."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import Field
+
+from rwe_spark.settings.hypoglycemia import Hypoglycemia
+from rwe_spark.settings.ranking import Bounds, Cohort, Ranking, paper_strata
+from rwe_spark.settings.strict import Strict
+
+Device = Literal["auto", "cpu", "gpu"]
+Precision = Literal["auto", "float32"]
+
+
+class Study(Strict):
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the split, the networks, the folds and the sampler."""
+    as_of: date | None = None
+    """Leave out everything with a later service date."""
+    codes: str | None = None
+    """A folder whose conditions.yaml, drugs.yaml or labs.yaml replace the shipped files."""
+    cohort: Cohort = Cohort()
+    strata: dict[str, dict[str, Bounds]] = Field(default_factory=paper_strata, min_length=1)
+    """Inclusive bounds on snapshot columns, by stratum; the first match wins."""
+    ranking: Ranking = Ranking()
+    hypoglycemia: Hypoglycemia = Hypoglycemia()
+
+
+class Intake(Strict):
+    default_days_supply: int = Field(30, ge=1)
+    """Stands in for a days of supply that is empty, 0 or above `max_days_supply`."""
+    max_days_supply: int = Field(365, ge=1)
+    """The longest believable supply."""
+    max_lost_share: float = Field(0.2, ge=0, le=1)
+    """Ingest stops when more than this share of a table, or of a lab test that the study uses, is quarantined."""
+    max_unidentified_drug_share: float = Field(0.5, ge=0, le=1)
+    """`snapshots` stops when more than this share of fills has no name and no known code."""
+
+
+class Site(Strict):
+    input: str | None = None
+    """The folder of source tables, or `catalog:NAME` for a schema in Spark's catalog."""
+    layout: str = "omop"
+    """A shipped layout's name, or the path of a layout file."""
+    out: str | None = None
+    """The output folder."""
+    ndc_table: str | None = None
+    """A file that names each NDC: your own, or the FDA's product.txt. Null means the input's ndc.csv, if any."""
+    area_tables: tuple[str, ...] = ()
+    """Files of ACS income and race by ZCTA. None means the input's area.csv, if any."""
+    intake: Intake = Intake()
+    device: Device = "auto"
+    """Where networks train. With `gpu`, a missing GPU is an error."""
+    precision: Precision = "auto"
+    """`auto` multiplies the networks' matrices in bfloat16 on hardware that has it."""
+    block_rows: int = Field(500_000, ge=1)
+    """Pair rows in one Spark task of `compare` (16 times this on a GPU). A task holds up to 1 kB for each."""
+    spark: dict[str, str | int | float | bool] = Field(default_factory=dict)
+    """Spark properties for a session that rwe starts itself."""
+    tracking_uri: str | None = None
+    """MLflow's tracking URI; null means MLFLOW_TRACKING_URI, or else SQLite in the output folder."""
+    experiment: str = "rwe-spark"
+    """MLflow's experiment."""
+
+
+class Settings(Strict):
+    study: Study = Study()
+    site: Site = Site()

@@ -1,0 +1,1 @@
+"""Event rates by treatment, from episodes: Poisson lassos, subgroups, matching and costs."""

@@ -1,0 +1,65 @@
+"""The cost of an event: boosted trees on the episode's covariates, cross-fitted by patient."""
+
+import lightgbm
+import numpy as np
+
+from rwe_spark.errors import SMALLEST_COUNT
+from rwe_spark.stats.rates.cohort import Episodes
+
+KINDS = ["mild", "severe"]
+FOLDS = 2
+TREES = {
+    "objective": "tweedie",  # costs are skewed, and often zero
+    "learning_rate": 0.08,
+    "num_leaves": 8,
+    "min_data_in_leaf": 30,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+    "verbosity": -1,
+}
+Trees = dict[tuple[int, int], lightgbm.Booster]  # by kind and fold
+
+
+def _observed(episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
+    """Each episode's costed events and their total.  # kinds, rows"""
+    number, total = (
+        episodes.rows[[f"{name}_{kind}" for kind in KINDS]].to_numpy(float).T for name in ("costed", "cost")
+    )
+    return number, total
+
+
+def fit_costs(episodes: Episodes) -> Trees:
+    trees, (number, total) = {}, _observed(episodes)
+    for kind, fold in np.ndindex(len(KINDS), FOLDS):
+        parts = [(number[kind] > 0) & ((episodes.fold % FOLDS == fold) == held) for held in (False, True)]
+        if min(episodes.people(rows & (total[kind] > 0)) for rows in parts) >= TREES["min_data_in_leaf"]:  # type: ignore[operator]
+            train, test = (
+                lightgbm.Dataset(episodes.x[rows], total[kind, rows] / number[kind, rows], weight=number[kind, rows])
+                for rows in parts
+            )
+            stop = lightgbm.early_stopping(15, verbose=False)
+            trees[kind, fold] = lightgbm.train(TREES, train, 300, valid_sets=[test], callbacks=[stop])
+    return trees
+
+
+class Costs:
+    def __init__(self, episodes: Episodes, trees: Trees, groups: np.ndarray) -> None:
+        self.groups, (self.number, self.total) = groups.astype(np.float32), _observed(episodes)
+        self.predicted = np.ones_like(self.total)  # with too few events for trees, all cost the same
+        for (kind, fold), model in trees.items():
+            rows = episodes.fold % FOLDS == fold
+            self.predicted[kind, rows] = model.predict(episodes.x[rows], num_threads=1)
+        self.people = np.array([[episodes.people(group & (one > 0)) for group in groups] for one in self.number])
+
+    def per_event(self, weight: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """In each group, the first being everyone; NaN where too few have a cost.  # kinds, groups
+
+        Predictions are averaged over the group's `expected` events. They are then scaled to match what the group's
+        events cost, or everyone's where it has few, since trees shrink towards the mean.
+        """
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = (weight * expected * self.predicted) @ self.groups.T / ((weight * expected) @ self.groups.T)
+            scale = (weight * self.total) @ self.groups.T / ((weight * self.number * self.predicted) @ self.groups.T)
+        scale = np.where(self.people >= 5 * SMALLEST_COUNT, scale, scale[:, :1])
+        return np.where(self.people[:, :1] >= SMALLEST_COUNT, mean * scale, np.nan)

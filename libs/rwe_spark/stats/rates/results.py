@@ -1,0 +1,119 @@
+"""The result tables. Every interval is the estimate with 1.96 SDs of its resamples on each side."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from rwe_spark import tables
+from rwe_spark.settings import Study
+from rwe_spark.stats.intervals import Z, holm, interval
+from rwe_spark.stats.rates.analysis import Draw, Fitted
+from rwe_spark.stats.rates.cohort import OUTCOMES
+
+RESULTS = ["insulin_rates", "insulin_predictors", "insulin_comparisons", "insulin_subgroups", "insulin_savings"]
+Row = dict[str, Any]
+
+
+def _spread(values: np.ndarray) -> tuple[float, float]:
+    """The first value is the estimate, and the rest are its resamples."""
+    resampled = values[1:][np.isfinite(values[1:])]
+    return values[0], resampled.std(ddof=1) if len(resampled) > 1 else np.nan
+
+
+class _Results:
+    def __init__(self, fitted: Fitted, draws: Sequence[Draw], study: Study) -> None:
+        self.fitted, self.draws, self.rules = fitted, draws, study.hypoglycemia.rates
+        self.insulins = study.hypoglycemia.episodes.insulins
+        # The passes are on the last axis.
+        self.rates, self.gini, self.costs = (
+            np.stack([getattr(one, name) for one in (fitted.draw, *draws)], -1) for name in ("rates", "gini", "costs")
+        )
+
+    def _named(self, outcome: int, *insulins: int) -> Row:
+        names = dict(zip(("insulin", "comparator"), (self.insulins[one] for one in insulins), strict=False))
+        return {"outcome": list(OUTCOMES)[outcome], **names}
+
+    def _contrast(self, outcome: int, pair: Sequence[int], group: int) -> Row:
+        first, second = self.rates[outcome, list(pair), group]
+        ratio = interval("ratio", *_spread(np.log(first / second)), prefixed=True, log=True)
+        return self._named(outcome, *pair) | interval("difference", *_spread(first - second)) | ratio
+
+    def insulin_rates(self) -> list[Row]:
+        rows = []
+        for key in np.ndindex(self.fitted.events.shape):
+            events, years = self.fitted.events[key], self.fitted.years[key[1]]
+            row = self._named(*key) | {"events": int(events), "extrapolated": False}
+            if key not in self.fitted.draw.models:
+                rows.append(row | {"remark": f"fewer than {self.rules.min_patients} training patients had an event"})
+                continue
+            share, outside = self.fitted.support[key[1]]
+            row |= interval("rate", *_spread(np.log(self.rates[key][0])), log=True)
+            row |= interval("gini", *_spread(self.gini[key]), prefixed=True)
+            row |= {"years": years, "crude": events / years, "lasso_rate": self.fitted.draw.plain[key]}
+            row |= {"auc": (row["gini"] + 1) / 2, "unsupported": round(share, 2)}
+            remark = f"its users do not span the population's range of {outside}" if outside else None
+            rows.append(row | {"extrapolated": share > self.rules.max_unsupported, "remark": remark})
+        return rows
+
+    def insulin_predictors(self) -> list[Row]:
+        rows = []
+        for key, model in self.fitted.draw.models.items():
+            slopes = model.coefficients[1:]
+            selected = np.mean([draw.models[key].coefficients[1:] != 0 for draw in self.draws], axis=0)
+            rows += [
+                self._named(*key)
+                | {"covariate": self.fitted.names[at], "ratio": np.exp(slopes[at]), "selected": selected[at]}
+                for at in np.argsort(-np.abs(slopes))[: np.count_nonzero(slopes)]
+            ]
+        return rows
+
+    def _pairs(self, outcome: int) -> list[tuple[int, int]]:
+        return list(combinations([insulin for one, insulin in self.fitted.draw.models if one == outcome], 2))
+
+    def insulin_comparisons(self) -> list[Row]:
+        return [
+            self._contrast(outcome, pair, 0) | self.fitted.matched.get((outcome, *pair), {})
+            for outcome in range(len(OUTCOMES))
+            for pair in self._pairs(outcome)
+        ]
+
+    def insulin_subgroups(self) -> list[Row]:
+        rows = []
+        for place, one in enumerate(self.fitted.subgroups):
+            first, second = self.rates[one.outcome, list(one.pair), 2 * place + 1 : 2 * place + 3]  # sides, passes
+            if np.isfinite(first[0, 0] + second[0, 0]):
+                by_ratio, by_difference = (
+                    np.divide(*_spread(contrast[0] - contrast[1]))
+                    for contrast in (np.log(first / second), first - second)
+                )
+                row = {"subgroup": one.label, "rank": one.rank, "p": 2 * ndtr(-abs(by_ratio)) if one.tested else np.nan}
+                row["confirmed"] = abs(by_difference) > Z and by_ratio * by_difference > 0
+                rows.append(self._contrast(one.outcome, one.pair, 2 * place + 1) | row)
+        adjusted = holm(np.array([row["p"] for row in rows]))
+        rows = [
+            row | {"p": p, "confirmed": row["confirmed"] and p < 0.05} for row, p in zip(rows, adjusted, strict=True)
+        ]
+        return sorted(rows, key=lambda row: (row["outcome"], row["insulin"], row["comparator"], row["rank"]))
+
+    def insulin_savings(self) -> list[Row]:
+        groups = {(pair, "everyone"): 0 for pair in self._pairs(0)}
+        groups |= {(one.pair, one.label): 2 * place + 1 for place, one in enumerate(self.fitted.subgroups)}
+        rows = []
+        for (pair, label), group in groups.items():
+            avoided, severe = self.rates[:, pair[1], group] - self.rates[:, pair[0], group]
+            if np.isnan(severe[0]):  # too few for a model: the same share of events is taken to be severe
+                severe = avoided * self.fitted.events[1].sum() / self.fitted.events[0].sum()
+            mild_cost, severe_cost = self.costs[:, group]
+            saving = interval("saving", *_spread((avoided - severe) * mild_cost + severe * severe_cost))
+            costs = {"subgroup": label, "cost_mild": mild_cost[0], "cost_severe": severe_cost[0]}
+            rows.append(self._named(0, *pair) | costs | saving)
+        return [row for row in rows if np.isfinite(row["saving"])]
+
+
+def result_tables(fitted: Fitted, draws: Sequence[Draw], study: Study) -> dict[str, pd.DataFrame]:
+    results = _Results(fitted, draws, study)
+    return {name: pd.DataFrame(getattr(results, name)(), columns=tables.ALL[name].names) for name in RESULTS}

@@ -1,0 +1,10 @@
+"""Every table, declared once. Spark schemas, row rules, quality suites and the reference page come from here."""
+
+# isort: off
+# In the order of the reference page.
+from rwe_spark.tables.declare import ALL, Table
+from rwe_spark.tables.canonical import *
+from rwe_spark.tables.ranking import *
+from rwe_spark.tables.hypoglycemia import *
+
+FORMAT_VERSION = 1
