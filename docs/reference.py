@@ -29,8 +29,9 @@ def _section(model, key):
         if isinstance(value := getattr(model, name), BaseModel):
             below += _section(value, f"{key}.{name}".lstrip("."))
         else:
+            about = " ".join(field.description.split())
             shown = json.dumps(values[name]).replace('"', "")
-            rows.append(f"| `{name}` | {'see below' if name == 'strata' else f'`{shown}`'} | {field.description} |")
+            rows.append(f"| `{name}` | {'see below' if name == 'strata' else f'`{shown}`'} | {about} |")
     lines = [f"\n## {key}\n", "| Key | Default | Meaning |", "|---|---|---|", *rows] if rows else []
     if "strata" in values:
         lines += ["", "| Default stratum | Rule |", "|---|---|"]

@@ -14,7 +14,7 @@ def test_the_reference_pages_are_current():
 
 
 def test_the_example_settings_load_and_state_the_defaults():
-    assert load_settings(sorted((ROOT / "conf").glob("*.yaml"))).study == Study()
+    assert load_settings([ROOT / "conf/study.yaml", ROOT / "conf/site.yaml"]).study == Study()
 
 
 def test_the_example_layouts_load(tmp_path):

@@ -2,7 +2,6 @@
 
 import io
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -29,21 +28,7 @@ Conf = Annotated[list[Path] | None, typer.Option(help="A YAML file of settings; 
 Set = Annotated[list[str] | None, typer.Option("--set", help="One setting, as key=value; may be repeated.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show an error's whole cause, which may quote patient data.")]
 Patients = Annotated[int, typer.Option(min=1, help="How many people to generate.")]
-
-
-class Better(StrEnum):
-    lower = "lower"  # type: ignore[assignment]
-    higher = "higher"
-
-
-class Method(StrEnum):
-    default = "default"
-    published = "published"
-
-
-class Shape(StrEnum):
-    omop = "omop"
-    tuva = "tuva"
+Direction = Annotated[Literal["lower", "higher"], typer.Option(case_sensitive=False, help="Which way is good.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -73,7 +58,7 @@ def synth(
     out: Out,
     patients: Patients,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    layout: Shape = Shape.omop,
+    layout: Literal["omop", "tuva"] = "omop",
     unrelated: Annotated[int, typer.Option(min=0, help="The mean number of unrelated claims per person.")] = 100,
     conf: Conf = None,
     assignments: Set = None,
@@ -84,8 +69,8 @@ def synth(
     from rwe_spark.synth.write import synthesise
 
     spark = spark_session(_settings(conf, assignments).site.spark)
-    synthesise(spark, out, patients, seed, layout.value, unrelated)
-    stdout.print(f"Next: rwe run --input {out} --layout {layout.value} --out DIR", soft_wrap=True)
+    synthesise(spark, out, patients, seed, layout, unrelated)
+    stdout.print(f"Next: rwe run --input {out} --layout {layout} --out DIR", soft_wrap=True)
 
 
 @app.command()
@@ -122,12 +107,15 @@ def rank(
     treatment: Annotated[str, typer.Option(help="The column of treatments; A+B is a combination of two classes.")],
     outcome: Annotated[str, typer.Option(help="The column of outcomes: numbers, or yes and no.")],
     covariates: Annotated[str, typer.Option(help="Columns known before treatment, as A,B; or all.")],
-    better: Annotated[Better, typer.Option(case_sensitive=False, help="Which direction of the outcome is good.")],
+    better: Direction,
     out: Out,
     patient: Annotated[str | None, typer.Option(help="The column of patient ids, where patients repeat.")] = None,
     stratum: Annotated[str | None, typer.Option(help="A column whose groups are ranked apart.")] = None,
+    controls: Annotated[str, typer.Option(help="Outcomes that no treatment should change, as A,B.")] = "",
     reference: Annotated[str | None, typer.Option(help="By default metformin, else 0, else the commonest.")] = None,
-    method: Annotated[Method | None, typer.Option(help="published is the paper's analysis, for comparison.")] = None,
+    method: Annotated[
+        Literal["default", "published"] | None, typer.Option(help="published is the paper's analysis, for comparison.")
+    ] = None,
     conf: Conf = None,
     assignments: Set = None,
     debug: Debug = False,
@@ -140,15 +128,48 @@ def rank(
         treatment=treatment,
         outcome=outcome,
         covariates=_names(covariates),
-        better=better.value,
+        better=better,
         out=out,
         patient=patient,
         stratum=stratum,
+        controls=_listed(controls),
         reference=reference,
-        method=method.value if method else None,
+        method=method,
         settings=_settings(conf, assignments),
     )
     _show(finished)
+
+
+@app.command()
+def nma(
+    file: Annotated[Path, typer.Argument(help="Contrasts (study, treat1, treat2, TE, seTE), or a row per arm.")],
+    reference: Annotated[str, typer.Option(help="The treatment against which effects are stated.")],
+    better: Direction,
+    out: Out,
+    effects: Annotated[Literal["random", "common"], typer.Option(case_sensitive=False)] = "random",
+    measure: Annotated[Literal["OR", "RR", "RD"], typer.Option(case_sensitive=False, help="For arms' events.")] = "OR",
+    components: Annotated[bool, typer.Option(help="Take the effect of A+B to be that of A plus that of B.")] = False,
+    inactive: Annotated[str | None, typer.Option(help="With --components, the treatment that has none.")] = None,
+    conf: Conf = None,
+    assignments: Set = None,
+    debug: Debug = False,
+) -> None:
+    """Network meta-analysis of published trials."""
+    from rwe_spark.pipeline.flat import nma_file
+
+    _show(
+        nma_file(
+            file,
+            reference=reference,
+            better=better,
+            out=out,
+            effects=effects,
+            measure=measure,
+            components=components,
+            inactive=inactive,
+            settings=_settings(conf, assignments),
+        )
+    )
 
 
 @app.command()
@@ -175,8 +196,12 @@ def _settings(
     return load_settings(conf or (), assignments or (), flags)
 
 
-def _names(listed: str) -> list[str] | Literal["all"]:
-    return "all" if listed.lower() == "all" else [name.strip() for name in listed.split(",") if name.strip()]
+def _listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def _names(names: str) -> list[str] | Literal["all"]:
+    return "all" if names.lower() == "all" else _listed(names)
 
 
 def _show(finished: "Run", **replaced: "pd.DataFrame") -> None:

@@ -13,6 +13,7 @@ from rwe_spark import tables
 from rwe_spark.errors import SMALLEST_COUNT, is_small
 
 MIN_PAIRS_TO_BLUR = 10  # a mean over fewer pairs than this could be solved for one arm's count
+KEY = ["stratum", "treatment"]
 Frames = dict[str, pd.DataFrame]
 
 
@@ -34,6 +35,10 @@ def export(private: Mapping[str, pd.DataFrame]) -> Frames:
         public["characteristics"] = _characteristics(private["characteristics"][~hidden.astype(bool)], "split")
     if "balance" in private:
         public["balance"] = _balance(private["balance"])
+    if "design_rankings" in private:  # a design's users are a subset of the main analysis's, or nearly
+        rows = private["design_rankings"]
+        main = rows[KEY].merge(private["rankings"], "left", KEY)["n"].to_numpy(float)
+        public["design_rankings"] = rows.assign(n=rows["n"].astype("Int64").mask(_small(rows["n"] - main)))
     if "episode_attrition" in private:
         described = private["episode_characteristics"]
         described = described[~described["episodes"].map(is_small).astype(bool)]

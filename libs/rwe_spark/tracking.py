@@ -14,7 +14,12 @@ from rwe_spark.errors import RweError
 from rwe_spark.settings import Site
 
 # The tables whose figures become metrics, and the columns that name a row.
-METRICS = {"diagnostics": ["stratum"], "event_sources": ["source"], "insulin_rates": ["insulin", "outcome"]}
+METRICS = {
+    "diagnostics": ["stratum"],
+    "validation": ["stratum", "split", "contrast"],
+    "event_sources": ["source"],
+    "insulin_rates": ["insulin", "outcome"],
+}
 
 
 def _flattened(values: Any, prefix: str) -> Iterator[tuple[str, str]]:

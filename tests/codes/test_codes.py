@@ -98,13 +98,16 @@ def test_codes_and_the_vocabulary_class_a_product():
     assert CLASSIFY("", "6809", "", "") == (None, None, [], False, None)  # it may be a local code
 
 
-def test_a_users_file_replaces_the_shipped_one(tmp_path):
-    (tmp_path / "conditions.yaml").write_text("gout: {label: Gout, source: mine, codes: {ICD10CM: [m10.0]}}")
+def test_a_users_sets_are_added_and_replace_those_of_the_same_name(tmp_path):
+    (tmp_path / "conditions.yaml").write_text(
+        "gout: {label: Gout, source: mine, codes: {ICD10CM: [m10.0]}}\nobesity: {label: O, source: s, codes: {}}"
+    )
     codes = load_codes(str(tmp_path))
     assert Matcher(codes.conditions.items())("ICD10CM", "M1001") == {"gout"}
     assert codes.drugs == CODES.drugs
-    with pytest.raises(RweError, match=r"type_2_diabetes, which conditions\.yaml does not define"):
-        codes.check(Cohort())
+    assert (codes.conditions["obesity"].codes, codes.conditions["hiv"]) == ({}, CODES.conditions["hiv"])
+    with pytest.raises(RweError, match=r"gaut, which conditions\.yaml does not define"):
+        codes.check(Cohort(condition="gaut"))
 
 
 @pytest.mark.parametrize(

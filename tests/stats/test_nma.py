@@ -7,7 +7,7 @@ from scipy import stats
 
 from rwe_spark.errors import RweError
 from rwe_spark.stats import nma
-from rwe_spark.stats.rank import summarise
+from rwe_spark.stats.standings import standings
 
 
 def test_the_69_treatment_network_matches_least_squares_in_r(data):
@@ -18,7 +18,9 @@ def test_the_69_treatment_network_matches_least_squares_in_r(data):
     )
     names = sorted({*trials["treat1"], *trials["treat2"]})
     first, second = (np.searchsorted(names, trials[end]) for end in ("treat1", "treat2"))
-    evidence = nma.edge_evidence(69, first, second, trials["TE"].to_numpy(), trials["seTE"].to_numpy() ** 2)
+    evidence = nma.edge_evidence(
+        np.eye(69)[first] - np.eye(69)[second], trials["TE"].to_numpy(), trials["seTE"].to_numpy() ** 2
+    )
     posterior = nma.fit_network(evidence, nma.vague_prior(names), 500, 0)
     effects, errors = ([expected[key][name] for name in names[1:]] for key in ("TE_vs_T01", "seTE_vs_T01"))
     np.testing.assert_allclose(posterior.means[1:] - posterior.means[0], effects, atol=0.002)
@@ -47,6 +49,10 @@ def test_the_collapsed_model_matches_importance_sampling_of_the_plain_one():
 def test_a_fit_that_has_not_converged_is_an_error():
     with pytest.raises(RweError, match="did not converge"):
         nma.fit_network(EVIDENCE, PRIOR, draws=10, seed=0)
+
+
+def summarise(*arguments):
+    return standings(*arguments)["rankings"].sort_values("treatment")
 
 
 def test_sucra_and_rank_intervals_follow_the_draws():

@@ -1,11 +1,11 @@
-"""The shipped code sets, or a user's replacements."""
+"""The shipped code sets, and a user's own."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from rwe_spark.errors import RweError
 from rwe_spark.settings import Cohort, Strict, read_yaml, validated
@@ -61,7 +61,7 @@ class Codes:
 
     def check(self, rules: Cohort) -> None:
         klompas = ["type_1_diabetes"] if rules.type_1_share is not None else []
-        conditions = [rules.condition, *klompas, *rules.exclusions, *rules.conditions, *rules.charlson]
+        conditions = [rules.condition, *klompas, *rules.exclusions, *rules.conditions, *rules.charlson, *rules.controls]
         require(conditions, self.conditions, "conditions.yaml")
         require([*rules.classes, *rules.unranked_classes], self.drugs.classes, "drugs.yaml")
         require([rules.test, *rules.labs], self.labs, "labs.yaml")
@@ -73,12 +73,21 @@ def require(used: Iterable[str], known: Iterable[str], file: str) -> None:
 
 
 def read_data(name: str, kind: type[T], folder: str | None) -> T:
-    """A shipped file of clinical knowledge, or its replacement in `folder`."""
-    if folder and not Path(folder).is_dir():
-        raise RweError(f"study.codes: there is no folder {folder}.")
-    own = Path(folder or "", name)
-    path = own if folder and own.exists() else Path(__file__).with_name("data") / name
-    return validated(kind, read_yaml(path), path)
+    """A shipped file of clinical knowledge, with the entries of the same file in `folder` added or put in place."""
+    shipped = Path(__file__).with_name("data")
+    values, path = read_yaml(shipped / name), shipped / name
+    if folder:
+        if not (found := [one for one in (Path(folder), shipped / folder) if one.is_dir()]):
+            raise RweError(f"study.codes: there is no folder {folder}.")
+        if (path := found[0] / name).exists():
+            values = _overlaid(values, read_yaml(path) or {})
+    return validated(kind, values, path)
+
+
+def _overlaid(shipped: Any, own: Any) -> Any:
+    if not (isinstance(shipped, dict) and isinstance(own, dict)) or "label" in shipped:  # a code set is replaced whole
+        return own
+    return shipped | {name: _overlaid(shipped.get(name), entry) for name, entry in own.items()}
 
 
 @cache

@@ -22,7 +22,9 @@ class Baseline:
         codes.check(rules)
         self.history, self.codes, self.rules = history, codes, rules
         self.counted = [] if rules.type_1_share is None else [TYPE_1, rules.condition]
-        self.conditions = Flags([rules.condition, *self.counted, *rules.exclusions, *rules.conditions, *rules.charlson])
+        self.conditions = Flags(
+            [rules.condition, *self.counted, *rules.exclusions, *rules.conditions, *rules.charlson, *rules.controls]
+        )
         self.classes = Flags([*rules.classes, *rules.unranked_classes, *codes.drugs.classes])
 
     def described(self, pairs: DataFrame, more: Sequence[DataFrame]) -> DataFrame:

@@ -10,7 +10,9 @@ from rwe_spark import tables
 
 
 def covariate_names(snapshots: DataFrame) -> list[str]:
-    return [name for name in snapshots.columns if name not in tables.SNAPSHOTS.names]
+    return [
+        name for name in snapshots.columns if name not in tables.SNAPSHOTS.names and not name.startswith(tables.CONTROL)
+    ]
 
 
 def characteristics(rows: DataFrame, names: Sequence[str], group: str, unit: str) -> pd.DataFrame:

@@ -15,22 +15,23 @@ def known_at_baseline() -> Column:
     return F.col("date") <= F.col("first_date")
 
 
-def covers(day: str, grace_days: int) -> Column:
+def covers(day: Column, grace_days: int) -> Column:
     """Whether a fill still counts on `day`; the grace period allows for missed doses."""
     runs_out = F.date_add("date", F.col("days_supply") + grace_days)
-    return (F.col("date") < F.col(day)) & (F.col(day) <= runs_out)
+    return (F.col("date") < day) & (day <= runs_out)
 
 
 def conditions(pairs: DataFrame, days: DataFrame, flags: Flags, counted: Sequence[str]) -> DataFrame:
-    """Conditions coded by the first result, and for those in `counted` the number of days with a code."""
+    """Conditions coded by the first result and, as `later`, after it; for those in `counted`, the days with a code."""
     # Claims repeat a diagnosis on every line, so days are counted and rows are not.
     day = F.when(flags.any("conditions", *counted), F.col("date")).alias("day")
-    by_day = days.join(pairs, "person_id").where(known_at_baseline()).groupBy(*PAIR, day)
+    by_day = days.join(pairs, "person_id").where(F.col("date") <= F.col("second_date")).groupBy(*PAIR, day)
+    moments = {"conditions": known_at_baseline(), "later": ~known_at_baseline()}
     return (
-        by_day.agg(F.bit_or("conditions").alias("conditions"))
+        by_day.agg(*(F.bit_or(F.when(moment, F.col("conditions"))).alias(name) for name, moment in moments.items()))
         .groupBy(*PAIR)
         .agg(
-            F.bit_or("conditions").alias("conditions"),
+            *(F.bit_or(name).alias(name) for name in moments),
             *(F.count_if(flags.any("conditions", name)).alias(f"days_{name}") for name in counted),
         )
     )
@@ -40,9 +41,12 @@ def drugs(pairs: DataFrame, fills: DataFrame, flags: Flags, rules: Cohort) -> Da
     """The classes active at each result, and those ever filled by the first."""
     held = [F.when(F.array_contains("classes", name), bit).otherwise(0) for name, bit in flags.bit.items()]
     fills = fills.select("person_id", "date", "days_supply", sum(held, F.lit(0).cast("bigint")).alias("held"))
+    regimen_day = F.col("second_date")
+    if rules.design == "early_regimen":
+        regimen_day = F.least(regimen_day, F.date_add("first_date", rules.early_days))
     moments = {
-        "prior": covers("first_date", rules.grace_days),
-        "current": covers("second_date", rules.grace_days),
+        "prior": covers(F.col("first_date"), rules.grace_days),
+        "current": covers(regimen_day, rules.grace_days),
         "ever": known_at_baseline(),
     }
     classes = (F.bit_or(F.when(moment, F.col("held"))).alias(name) for name, moment in moments.items())

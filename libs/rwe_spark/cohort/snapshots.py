@@ -14,6 +14,7 @@ from rwe_spark.cohort import evidence
 from rwe_spark.cohort.attrition import data_end, passed, remaining
 from rwe_spark.cohort.baseline import Baseline
 from rwe_spark.cohort.evidence import PAIR
+from rwe_spark.cohort.follow_up import with_follow_up_weights
 from rwe_spark.cohort.history import History
 from rwe_spark.errors import RweError
 from rwe_spark.lake.columns import uniform_draw
@@ -39,28 +40,32 @@ def build_snapshots(history: History, codes: Codes, study: Study) -> Snapshots:
     if study.as_of:  # everything else is read up to a result's date, so this cuts it too
         results = results.where(F.col("date") <= F.lit(study.as_of))
     results = pair_results(results).persist()
+    last_day = F.date_sub(F.lit(data_end(results, "first_date")), rules.runout_days)
     days = F.datediff("second_date", "first_date")
     pair_steps = {
         f"Two {label} results in a row, {rules.min_window_days} to {rules.max_window_days} days apart": days.between(
             rules.min_window_days, rules.max_window_days
         ),
         f"The first at {rules.min_baseline:g} or more": F.col("baseline") >= rules.min_baseline,
-        f"The second before the last {rules.runout_days} days of data": F.datediff(
-            F.lit(data_end(results, "first_date")), "second_date"
-        )
-        >= rules.runout_days,
+        f"The second before the last {rules.runout_days} days of data": F.col("second_date") <= last_day,
     }
     pairs = results.where(passed(pair_steps) == len(pair_steps)).persist()
     # With its size known, Spark can send a small cohort to the claims and shuffle none of them.
     candidates = pairs.count()
 
-    keys = pairs.select(*PAIR, "second_date")
-    found = [evidence.latest_labs(keys, history.lab, rules.labs), evidence.coverage(keys, history.enrollment, rules)]
-    covariates = {f"baseline_{rules.test}": F.col("baseline"), **known.covariates()}
-    described = known.described(pairs, found).withColumns(covariates | snapshot_columns(known, study))
-    described = described.withColumn("stratum", stratum(study.strata, [*covariates, "cci"]))
     steps = eligibility(known, rules)
-    judged = described.select(*tables.SNAPSHOTS.names, *covariates, passed(steps).alias("passed")).persist()
+    judged = judge_pairs(pairs, known, study, steps).persist()
+    eligible = judged.where(F.col("passed") > list(steps).index(ELIGIBLE)).drop("passed")
+    if rules.design == "follow_up_weights":
+        # Every first result that could have had a second in time, judged by the rules that need no second.
+        could = (F.col("baseline") >= rules.min_baseline) & (
+            F.datediff(last_day, "first_date") >= rules.min_window_days
+        )
+        firsts = judge_pairs(results.where(could).withColumn("second_date", F.col("first_date")), known, study, steps)
+        firsts = firsts.where(
+            (F.col("passed") >= list(steps).index("A drug active at the second result")) & F.col("stratum").isNotNull()
+        )
+        eligible = with_follow_up_weights(eligible, firsts.drop("passed"), pairs)
 
     early = results.select("person_id", passed(pair_steps).alias("passed")).where(F.col("passed") < len(pair_steps))
     reached = early.union(judged.select("person_id", F.col("passed") + len(pair_steps)))
@@ -68,11 +73,25 @@ def build_snapshots(history: History, codes: Codes, study: Study) -> Snapshots:
     counts = [("People in the data", history.person.count(), None), (*first[:2], None), *later]
     attrition = pd.DataFrame([(place, *row) for place, row in enumerate(counts)], columns=tables.ATTRITION.names)
     return Snapshots(
-        judged.where(F.col("passed") > list(steps).index(ELIGIBLE)).drop("passed"),
+        eligible,
         attrition,
         candidates,
         [results, pairs, judged],
     )
+
+
+def judge_pairs(pairs: DataFrame, known: Baseline, study: Study, steps: Mapping[str, Column]) -> DataFrame:
+    """Each pair as a snapshot, with the number of steps that it `passed`."""
+    rules, history, keys = study.cohort, known.history, pairs.select(*PAIR, "second_date")
+    found = [evidence.latest_labs(keys, history.lab, rules.labs), evidence.coverage(keys, history.enrollment, rules)]
+    covariates = {f"baseline_{rules.test}": F.col("baseline"), **known.covariates()}
+    years = F.greatest(F.datediff("second_date", "first_date"), F.lit(1)) / 365.25
+    controls = {
+        tables.CONTROL + name: known.conditions.any("later", name).cast("int") / years for name in rules.controls
+    }
+    described = known.described(pairs, found).withColumns(covariates | controls | snapshot_columns(known, study))
+    described = described.withColumn("stratum", stratum(study.strata, [*covariates, "cci"]))
+    return described.select(*tables.SNAPSHOTS.names, *covariates, *controls, passed(steps).alias("passed"))
 
 
 def pair_results(results: DataFrame) -> DataFrame:
@@ -89,6 +108,9 @@ def pair_results(results: DataFrame) -> DataFrame:
 
 def eligibility(known: Baseline, rules: Cohort) -> dict[str, Column]:
     classes = known.classes
+    when = (
+        f"{rules.early_days} days after the first result" if rules.design == "early_regimen" else "at the second result"
+    )
 
     def named(name: str) -> str:
         label = known.codes.conditions[name].label
@@ -100,8 +122,9 @@ def eligibility(known: Baseline, rules: Cohort) -> dict[str, Column]:
         **known.not_type_1(),
         **{f"No {named(name)}": ~known.has(name) for name in rules.exclusions},
         f"Covered from {rules.lookback_days} days before the first result through the second": F.col("covered"),
-        "A drug active at the second result": classes.any("current", *rules.classes, *rules.unranked_classes),
+        f"A drug active {when}": classes.any("current", *rules.classes, *rules.unranked_classes),
         "No active drug outside the ranked classes": ~classes.any("current", *rules.unranked_classes),
+        **({"A new regimen": F.col("treatment") != F.col("prior_treatment")} if rules.design == "new_users" else {}),
         ELIGIBLE: F.col("stratum").isNotNull(),
         TRAINING: F.col("split") == "train",
     }
@@ -118,6 +141,7 @@ def snapshot_columns(known: Baseline, study: Study) -> dict[str, Column]:
     return {
         "treatment": regimen("current"),
         "prior_treatment": regimen("prior"),
+        tables.WEIGHT: F.lit(1.0),
         "cci": known.charlson(),
         "split": F.when(uniform_draw(study.seed) < rules.test_share, "test").otherwise("train"),
     }

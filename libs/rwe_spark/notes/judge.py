@@ -47,7 +47,7 @@ class Note:
 
     def mentions(self) -> Iterator[Mention]:
         """Of hypoglycemia, however it is worded."""
-        return (self.judge(*found.span(), split=True) for found in re.finditer(self.triggers.topic, self.text))
+        return (self.judge(*found.span(), topic=True) for found in re.finditer(self.triggers.topic, self.text))
 
     def about(self, concept: str) -> Mention | None:
         """The phrase's first mention that is an event, or else its first. A heading only names the subject."""
@@ -71,16 +71,18 @@ class Note:
                 if not text[start - 1 : start].isalnum() and not text[end : end + 1].isalnum():
                     yield start, end
 
-    def judge(self, start: int, end: int, split: bool = False) -> Mention:
-        """With `split`, the mention's own words may hold a trigger, as in "sugar has not dropped"."""
+    def judge(self, start: int, end: int, topic: bool = False) -> Mention:
+        """Of the `topic`, the mention's own words may hold a trigger, as in "sugar has not dropped"."""
         first = max(self.breaks[bisect_right(self.breaks, start) - 1], start - MAX_SIDE)
         last = min(self.breaks[bisect_right(self.breaks, end - 1)], end + MAX_SIDE)
         before, own, after = (words(self.text[a:b]) for a, b in ((first, start), (start, end), (end, last)))
         cues = self.triggers.cues(["^", *before, *own, *after, "$"])
+        cues = [cue for cue in cues if cue.rule.for_events or not topic]
         opens, closes = 1 + len(before), 1 + len(before) + len(own)
         section = self.sections[bisect_right(self.sections, start, key=lambda one: one[0]) - 1][1]
         reaching = _reaching(cues, opens, closes)
-        reaching += [(cue, frozenset()) for cue in cues if split and opens <= cue.start < closes and cue.rule.ahead]
+        inside = (cue for cue in cues if opens <= cue.start < closes and cue.rule.ahead)
+        reaching += [(cue, frozenset()) for cue in inside if topic or not cue.rule.for_events]
         marks = _marks(reaching, section) - {"severe"}
         if not marks:
             # "Hypoglycemia without loss of consciousness" is not severe: the descriptor is judged like a mention.

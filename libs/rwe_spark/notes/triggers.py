@@ -25,6 +25,8 @@ class Rule(Strict):
     affirms: bool = False
     cancels: list[Mark] = []
     """Marks that it overrules."""
+    for_events: bool = True
+    """False for a rule that applies only to a user's own concept."""
     ahead: int = 0
     """How many words after the phrase it reaches."""
     behind: int = 0
@@ -67,12 +69,19 @@ class Cue(NamedTuple):
 
 
 def words(text: str) -> list[str]:
-    """Of lower-case text. Any year is the word `#year`, and any other number but 0 is `#`."""
+    """Of lower-case text. A year is `#year`, a number under 80 (a low glucose) `#low`, and any other but 0 `#`."""
     return [word if word[0] > "9" or word[0] < "0" else _number(word) for word in TOKEN.findall(text)]
 
 
 def _number(word: str) -> str:
-    return "#year" if len(word) == 4 and "1930" <= word < "2100" and word.isdigit() else word if word == "0" else "#"
+    if len(word) == 4 and "1930" <= word < "2100" and word.isdigit():
+        return "#year"
+    return word if word == "0" else "#low" if float(word) < 80 else "#"
+
+
+def _forms(listed: str) -> list[str]:
+    """In a phrase, `#` is a number of any size."""
+    return re.sub(r"#(?!\w)", "# #low", listed).split() or [""]
 
 
 class Triggers:
@@ -85,7 +94,7 @@ class Triggers:
             for phrase in rule.phrases:
                 # `a|b` is either word, and `a|` is an optional one.
                 choices = (
-                    [one for choice in word.split("|") for one in file.words.get(choice, choice).split() or [""]]
+                    [one for choice in word.split("|") for one in _forms(file.words.get(choice, choice))]
                     for word in phrase.split()
                 )
                 for chosen in product(*choices):

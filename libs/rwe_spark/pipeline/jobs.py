@@ -34,16 +34,24 @@ JOBS = {
     "compare": Job(
         ranking.run_compare,
         needs="snapshots",
-        writes="arms weights comparisons balance network",
+        writes="arms weights comparisons balance controls network",
         reads="study.ranking.method study.ranking.reference study.ranking.min_snapshots study.ranking.epochs "
         "study.ranking.learning_rate study.ranking.nu study.ranking.ridge study.ranking.max_smd "
-        "study.ranking.min_ess study.ranking.folds study.ranking.bootstraps",
+        "study.ranking.min_ess study.ranking.folds study.ranking.bootstraps study.ranking.min_equipoise "
+        "study.ranking.max_detectable study.ranking.max_bias",
     ),
     "rank": Job(
         ranking.run_rank,
         needs="compare",
-        writes="rankings unranked diagnostics",
+        writes="rankings rank_probabilities league unranked diagnostics",
         reads="study.ranking.better study.ranking.max_unsupported study.ranking.pool_from study.ranking.draws",
+    ),
+    "validate": Job(ranking.run_validate, needs="rank", writes="validation concordance placebo", reads=""),
+    "designs": Job(
+        ranking.run_designs,
+        needs="rank",
+        writes="design_rankings switch_effects design_shifts",
+        reads="study.ranking.checks",
     ),
     "events": Job(
         hypoglycemia.run_events,
@@ -64,7 +72,7 @@ JOBS = {
         reads="study.seed study.hypoglycemia.rates",
     ),
 }
-MAIN_STUDY = ["ingest", "snapshots", "compare", "rank"]
+MAIN_STUDY = ["ingest", "snapshots", "compare", "rank", "validate", "designs"]
 GROUPS = {"hypoglycemia": ["events", "episodes", "rates"], "all": list(JOBS), "report": []}
 
 

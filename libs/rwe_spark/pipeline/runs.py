@@ -21,6 +21,7 @@ from rwe_spark.export import export, write_files
 from rwe_spark.progress import stage
 from rwe_spark.report.page import render
 from rwe_spark.settings import Settings
+from rwe_spark.stats.verdicts import with_verdicts
 from rwe_spark.tables import FORMAT_VERSION
 
 LINKS = ["results", "report.html"]
@@ -92,7 +93,7 @@ def publish(
     whole = {"format": FORMAT_VERSION, "id": name, "code": code_version(), "notices": list(notices), **manifest}
     folder = out / "runs" / name
     folder.mkdir(parents=True)
-    public = export(private)
+    public = with_verdicts(export(private))
     write_files(public, folder / "results")
     with stage("Report"):
         (folder / "report.html").write_text(render(public, whole), encoding="utf-8")

@@ -1,6 +1,5 @@
 """`compare`: every pair's weights, fanned out in blocks; then each stratum's effects."""
 
-import io
 from collections.abc import Sequence
 
 import pandas as pd
@@ -25,11 +24,12 @@ def count_arms(training: DataFrame) -> pd.DataFrame:
 
 def compared_rows(training: DataFrame, arms: pd.DataFrame, covariates: Sequence[str]) -> DataFrame:
     wanted = F.broadcast(from_pandas(training.sparkSession, arms, "stratum string, treatment string"))
-    values = [F.col(name).cast("double") for name in covariates]
+    more = [name for name in training.columns if name == tables.WEIGHT or name.startswith(tables.CONTROL)]
+    values = [F.col(name).cast("double") for name in [*covariates, *more]]
     return training.join(wanted, KEY).select(*KEY, F.col("person_id").alias("patient"), "outcome", *values)
 
 
-def _by_stratum(frame: DataFrame, arms: pd.DataFrame) -> GroupedData:
+def by_stratum(frame: DataFrame, arms: pd.DataFrame) -> GroupedData:
     """A task for each large stratum, the largest first, while small ones share. Hashing could pair the large."""
     sizes = arms.groupby("stratum")["n"].sum().sort_values(ascending=False)
     task, _ = pd.factorize((sizes.cumsum() - sizes) // TASK_SNAPSHOTS)
@@ -54,7 +54,7 @@ def weigh_pairs(rows: DataFrame, arms: pd.DataFrame, covariates: Sequence[str], 
         return tasks.weigh_block(block, settings)
 
     return (
-        _by_stratum(rows, arms)
+        by_stratum(rows, arms)
         .applyInPandas(pack, tasks.ARMS_SCHEMA)
         .join(F.broadcast(from_pandas(spark, plan, blocks.SCHEMA)), ["stratum", "arm"])
         .repartitionById(int(plan["block"].max()) + 1, "block")
@@ -73,8 +73,6 @@ def estimate_effects(
 
     results = []
     if len(arms):
-        together = _by_stratum(rows, arms).cogroup(_by_stratum(weights, arms))
-        results = together.applyInPandas(estimate, tasks.RESULTS_SCHEMA).collect()
-    return Compared.joined(
-        [{name: pd.read_parquet(io.BytesIO(data)) for name, data in row.tables.items()} for row in results]
-    )
+        together = by_stratum(rows, arms).cogroup(by_stratum(weights, arms))
+        results = tasks.collect_tables(together.applyInPandas(estimate, tasks.RESULTS_SCHEMA))
+    return Compared.joined(results)

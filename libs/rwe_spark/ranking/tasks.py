@@ -1,19 +1,20 @@
 """What `compare` runs on executors: thin pandas UDFs around the numerics."""
 
 import gc
+import io
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import torch
 from pyspark import TaskContext
+from pyspark.sql import DataFrame
 
 from rwe_spark.settings import Device, Settings, Study
-from rwe_spark.stats.batches import Packer
 from rwe_spark.stats.compare import compare
 from rwe_spark.stats.stratum import build_stratum
-from rwe_spark.stats.weights import pick_device, weigh_batch
+from rwe_spark.stats.weights import Arms, pick_device, weigh_batch
 
 ARMS_SCHEMA = "stratum string, arm int, rows int, covariates binary"
 RESULTS_SCHEMA = "tables map<string, binary>"
@@ -34,7 +35,7 @@ def task_device(wanted: Device) -> torch.device:
 def pack_arms(rows: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
     """One stratum's standardised matrix, as one value per arm, which is far cheaper to copy than rows."""
     stratum = build_stratum(rows, covariates)
-    matrices = stratum.by_arm(stratum.covariates)
+    matrices = stratum.matrices
     packed = [(rows["stratum"].iloc[0], arm, len(matrix), matrix.tobytes()) for arm, matrix in enumerate(matrices)]
     return pd.DataFrame(packed, columns=["stratum", "arm", "rows", "covariates"])
 
@@ -43,13 +44,20 @@ def weigh_block(arms: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     context = TaskContext.get()
     torch.set_num_threads(context.cpus() if context else 1)
     matrices = {arm.arm: np.frombuffer(arm.covariates, np.float32).reshape(arm.rows, -1) for arm in arms.itertuples()}
-    packer = Packer(matrices, task_device(settings.site.device))
+    packed = Arms(matrices, task_device(settings.site.device))
     batches = json.loads(arms["batches"].dropna().iloc[0])
-    weighed = [weigh_batch(packer, pairs, settings.study, settings.site.precision) for pairs in batches]
+    weighed = [weigh_batch(packed, pairs, settings.study, settings.site.precision) for pairs in batches]
     return pd.concat(weighed).assign(stratum=arms["stratum"].iloc[0])
 
 
 def compare_stratum(rows: pd.DataFrame, weights: pd.DataFrame, covariates: Sequence[str], study: Study) -> pd.DataFrame:
-    """The stratum's three small tables, as Parquet in one value, because a UDF returns a single frame."""
-    frames = compare(build_stratum(rows, covariates), weights, study).labelled(rows["stratum"].iloc[0])
+    return packed_tables(compare(build_stratum(rows, covariates), weights, study).labelled(rows["stratum"].iloc[0]))
+
+
+def packed_tables(frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """A stratum's small tables, as Parquet in one value, because a UDF returns a single frame."""
     return pd.DataFrame({"tables": [{name: frame.to_parquet() for name, frame in frames.items()}]})
+
+
+def collect_tables(packed: DataFrame) -> list[dict[str, pd.DataFrame]]:
+    return [{name: pd.read_parquet(io.BytesIO(data)) for name, data in row.tables.items()} for row in packed.collect()]

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 import vl_convert
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#9aa3ad"
 COLOURS = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 WIDTH = 440
+MAX_EDGES = 300
 
 
 def svg(chart: Any) -> str:
@@ -52,3 +54,50 @@ def dots(
     layers.append(base.mark_circle(size=45, opacity=1).encode(x))
     height = rows["label"].nunique() * (8 + 9 * len(kinds) if apart else 17)
     return alt.layer(*layers).properties(width=WIDTH, height=max(height, 17))
+
+
+def heat(cells: pd.DataFrame, axis: str) -> Any:
+    """Cells by `label` and `column`, shaded by `value` and showing `text`."""
+    top = max(cells["value"].max(), 1e-12)
+    cells = cells.assign(ink=np.where(cells["value"] > 0.7 * top, "white", "black"))
+    y = alt.Y("label:N", sort=list(cells["label"].unique()), title=None, axis=alt.Axis(ticks=False, domain=False))
+    x = alt.X("column:O", title=axis, axis=alt.Axis(orient="top", labelAngle=0, ticks=False, domain=False))
+    shade = alt.Color(
+        "value:Q", scale=alt.Scale(domain=[0, top], range=["#f6f8fa", BLUE], interpolate="rgb"), legend=None
+    )
+    base = alt.Chart(cells).encode(x, y)
+    text = base.mark_text(fontSize=10).encode(alt.Text("text:N"), alt.Fill("ink:N", scale=None))
+    return alt.layer(base.mark_rect(stroke="white").encode(shade), text).properties(
+        width=alt.Step(34), height=alt.Step(19)
+    )
+
+
+def network(edges: pd.DataFrame, names: Sequence[str]) -> Any:
+    """`names` on a circle, joined by each `treatment` and `comparator` with a line as thick as its `weight`."""
+    angle = 2 * np.pi * np.arange(len(names)) / len(names)
+    nodes = pd.DataFrame({"name": names, "x": np.sin(angle), "y": np.cos(angle)}).round(3)
+    ends = nodes.set_index("name")
+    edges = edges.nlargest(MAX_EDGES, "weight")
+    edges = (
+        edges[["weight"]]
+        .join(edges[["treatment"]].join(ends, "treatment"))
+        .join(edges[["comparator"]].join(ends.add_suffix("2"), "comparator"))
+    )
+    x, y = (
+        channel(f"{name}:Q", axis=None, scale=alt.Scale(domain=[-1.08, 1.08]))
+        for channel, name in ((alt.X, "x"), (alt.Y, "y"))
+    )
+    width = alt.StrokeWidth(
+        "weight:Q", scale=alt.Scale(type="sqrt", zero=True, range=[0, 5 if len(edges) < 40 else 2.5]), legend=None
+    )
+    layers = [
+        alt.Chart(edges[["x", "y", "x2", "y2", "weight"]].dropna())
+        .mark_rule(color=GREY, opacity=0.7)
+        .encode(x, y, alt.X2("x2:Q"), alt.Y2("y2:Q"), width),
+        alt.Chart(nodes).mark_circle(size=70, color=BLUE, opacity=1).encode(x, y),
+    ]
+    for align, side in (("left", nodes["x"] >= 0), ("right", nodes["x"] < 0)):
+        beside = nodes[side].assign(x=nodes["x"] * 1.05, y=nodes["y"] * 1.07)
+        layers.append(alt.Chart(beside).mark_text(align=align, fontSize=11).encode(x, y, alt.Text("name:N")))
+    size = max(300, 12 * len(names))
+    return alt.layer(*layers).properties(width=size, height=size)

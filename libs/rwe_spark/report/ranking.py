@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import pandas as pd
-
-from rwe_spark.report import charts
+from rwe_spark.report import charts, standings
 from rwe_spark.report.blocks import (
     Block,
     Figure,
@@ -17,13 +15,12 @@ from rwe_spark.report.blocks import (
     Text,
     figure,
     figures,
-    intervals,
-    percents,
     spaced,
 )
+from rwe_spark.stats.verdicts import FAILED
 
 MAX_COVARIATES = 50
-DAGGER = "† Much of the stratum is unlike any of this regimen's users, so its effect rests on the outcome model."
+FAILS = "{} failed a check for hidden bias, so its ranking may reflect confounding and should not guide a choice."
 
 
 def why_no_ranking(public: Results) -> list[str]:
@@ -55,25 +52,6 @@ def describe_stratum(rules: Mapping[str, Mapping[str, Any]]) -> str:
     return ", ".join(parts)
 
 
-def _names(rankings: pd.DataFrame) -> pd.Series:
-    return rankings["treatment"] + [" †" * bool(flag) for flag in rankings["extrapolated"]]
-
-
-def _ranked(rankings: pd.DataFrame) -> dict[str, Any]:
-    columns = {
-        "Rank": rankings["rank"],
-        "Regimen": _names(rankings),
-        "n": figures(rankings, "n"),
-        "Effect": [
-            text if wide else "reference"
-            for text, wide in zip(intervals(rankings, "effect"), rankings["upper"] > rankings["lower"], strict=True)
-        ],
-        "Chance best": percents(rankings["p_best"]),
-        "Rank interval": [f"{row.rank_lower} to {row.rank_upper}" for row in rankings.itertuples()],
-    }
-    return columns | ({"Truth": figures(rankings, "truth", 2)} if "truth" in rankings else {})
-
-
 def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
     if "unranked" not in public:
         return []
@@ -85,7 +63,8 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
         else f"{spaced([study['cohort']['test']])[0]} change".replace("hba1c", "HbA1c")
     )
     axis = f"Difference in {outcome} against {rules['reference']} ({rules['better']} is better)"
-    problems = why_no_ranking(public)
+    failed = list(rankings.loc[rankings["hidden_bias"] == FAILED, "stratum"].unique())
+    problems = [FAILS.format(f"Stratum {one}") for one in failed] + why_no_ranking(public)
     if rules["method"] == "published":
         problems.append(
             "This is the paper's analysis, run for comparison. "
@@ -97,7 +76,7 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
         "harms. Where a rank's interval is wide, the data cannot tell the leader from those behind it."
     ]
     top = rankings[rankings["rank"] <= (3 if rankings["stratum"].nunique() > 1 else 10)]
-    findings += [DAGGER] * bool(top["extrapolated"].any())
+    findings += [standings.DAGGER] * bool(top["extrapolated"].any())
 
     def body() -> Iterator[Block]:
         for name in sorted({*rankings["stratum"], *public["unranked"]["stratum"]}):
@@ -108,26 +87,49 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
                 rules,
             )
 
-    summary = Grid({"Stratum": top["stratum"], **_ranked(top)})
+    summary = Grid(
+        {"Stratum": [f"{one} (failed)" if one in failed else one for one in top["stratum"]], **standings.columns(top)}
+    )
     return [Section("Regimen ranking", body, findings if len(top) else [], problems, summary, _methods(study))]
 
 
 def _stratum(part: Results, axis: str, rules: Mapping[str, Any]) -> Iterator[Block]:
-    rankings, balance = part["rankings"], part["balance"]
+    rankings, balance, pairs = part["rankings"], part["balance"], part["comparisons"]
+    if (rankings["hidden_bias"] == FAILED).any():
+        yield Text(FAILS.format("This stratum"), "problem")
     for row in part["diagnostics"].itertuples():
         yield Text(
             f"Of {figure(row.pairs)} pairwise comparisons, "
             f"{figure(row.balanced)} are balanced and {figure(row.used)} are used."
         )
     if len(rankings):
-        label = rankings["rank"].astype(str) + ". " + _names(rankings)
-        rows = [
-            rankings.assign(label=label, value=rankings["effect"], kind="Estimate, with 95% interval"),
-            pd.DataFrame({"label": label, "value": rankings["unpooled"].astype(float), "kind": "Without pooling"}),
+        yield from standings.blocks(part, axis)
+        top, used = list(rankings["treatment"].head(standings.MAX_CELLS)), pairs[pairs["used"]]
+        chart = charts.network(
+            used[used["treatment"].isin(top) & used["comparator"].isin(top)].eval("weight = se ** -2"), top
+        )
+        caption = "The pairs used among the top regimens. A thicker line is more precise."
+        shown = pairs.filter(["treatment", "comparator", "se", "used"])
+        yield Fold("Network of comparisons", [Figure(caption, chart, shown)])
+    if len(pairs):
+        checks = {
+            "max_smd_before": "Largest SMD before",
+            "max_smd": "Largest SMD after",
+            "equipoise": "Equipoise",
+            "detectable": "Detectable effect",
+            "shift": "Shift in population, SDs",
+        }
+        spread = pairs[list(checks)].astype(float).quantile([0, 0.5, 1]).T.set_axis(["Least", "Median", "Most"], axis=1)
+        grid = Grid({"Over the pairs": checks.values()} | {name: figures(spread, name, 2) for name in spread})
+        lost = [
+            Text(f"{figure(count)} left out, {reason}.")
+            for reason, count in pairs.loc[~pairs["used"], "reason"].value_counts().items()
         ]
-        caption = "Each regimen's effect. " + DAGGER * bool(rankings["extrapolated"].any())
-        yield Figure(caption, charts.dots(pd.concat(rows), axis, colours=[charts.BLUE, charts.GREY]), rankings)
-        yield Fold("The ranking as a table", [Grid(_ranked(rankings) | {"SUCRA": figures(rankings, "sucra", 2)})])
+        flagged = Text(
+            f"{(pairs['equipoise'] < 0.2).mean():.0%} of pairs have an equipoise under 0.2, and "
+            f"{pairs['weak'].mean():.0%} are too weak to detect {rules['max_detectable']:g} SDs by themselves."
+        )
+        yield Fold("Diagnostics of the comparisons", [grid, flagged, *lost])
     if len(balance):
         worst = balance.sort_values("mean_smd_before", ascending=False).head(MAX_COVARIATES)
         kinds = {"mean_smd_after": "After weighting (pairs used)", "mean_smd_before": "Before weighting"}

@@ -1,6 +1,6 @@
 """Validated settings."""
 
-from rwe_spark.settings.files import load_settings, read_yaml, validated
+from rwe_spark.settings.files import changed, load_settings, read_yaml, validated
 from rwe_spark.settings.hypoglycemia import Episodes, Events, Rates
 from rwe_spark.settings.ranking import Bounds, Cohort, Ranking
 from rwe_spark.settings.strict import Strict

@@ -79,7 +79,16 @@ def load_settings(
             merged = _merged(merged, _nested(key.strip(), yaml.safe_load(text)))
         except (yaml.YAMLError, ValueError):
             raise RweError(f"--set {key}: the value is not valid YAML.") from None
-    for key, value in (values or {}).items():
+    return _with_values(merged, values or {})
+
+
+def changed(settings: Settings | None, values: Mapping[str, Any]) -> Settings:
+    """The settings, or the defaults, with these values by dotted key. None leaves a value as it is."""
+    return _with_values((settings or Settings()).model_dump(), values)
+
+
+def _with_values(merged: dict[str, Any], values: Mapping[str, Any]) -> Settings:
+    for key, value in values.items():
         if value is not None:
             merged = _merged(merged, _nested(key, value))
     return validated(Settings, merged, "Settings")

@@ -11,7 +11,15 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
+Design = Literal["as_treated", "new_users", "early_regimen", "follow_up_weights"]
+
+
 class Cohort(Strict):
+    design: Design = "as_treated"
+    """`new_users` keeps snapshots whose regimen changed; `early_regimen` takes the regimen at `early_days`;
+    `follow_up_weights` weights for who gets a second result."""
+    early_days: int = Field(60, ge=1)
+    """Days after the first result at which `early_regimen` takes the regimen."""
     test: str = "hba1c"
     """The lab whose change is the outcome."""
     min_baseline: float = 9.0
@@ -46,6 +54,11 @@ class Cohort(Strict):
         "fructosamine_test"
     )
     """Code sets that are covariates."""
+    controls: tuple[str, ...] = _names(
+        "contact_dermatitis seborrheic_keratosis impacted_cerumen presbyopia ingrowing_nail viral_wart calcaneal_spur "
+        "trigger_finger epidermoid_cyst hallux_valgus ganglion dry_eye"
+    )
+    """Code sets that no regimen should cause or prevent: the negative-control outcomes."""
     labs: tuple[str, ...] = ("creatinine", "egfr")
     """Labs whose latest result is a covariate."""
     charlson: tuple[str, ...] = _names(
@@ -112,6 +125,12 @@ class Ranking(Strict):
     """A pair is balanced when no standardised mean difference is above this."""
     min_ess: float = Field(10, ge=1)
     """The least effective sample size in each arm of a pair."""
+    min_equipoise: float = Field(0, ge=0, le=1)
+    """The least share of a pair's patients with a preference score from 0.3 to 0.7. OHDSI uses 0.2."""
+    max_detectable: float = Field(0.5, gt=0)
+    """A pair is flagged as weak, and still pooled, when its minimum detectable effect is above this many SDs."""
+    max_bias: float = Field(0.02, ge=0)
+    """A stratum fails when its negative controls clearly differ between regimens by more than this many SDs."""
     max_unsupported: float = Field(0.25, gt=0, le=1)
     """A regimen is flagged when more of the stratum than this lies outside its users' range."""
     folds: int = Field(5, ge=2, le=10)
@@ -122,6 +141,8 @@ class Ranking(Strict):
     """Resamples behind a pair's standard error in the published method."""
     draws: int = Field(500, ge=100, le=100_000)
     """Posterior draws in each of two chains."""
+    checks: tuple[Design, ...] = ("new_users", "early_regimen", "follow_up_weights")
+    """The designs under which `designs` repeats the ranking."""
 
     @property
     def published(self) -> bool:

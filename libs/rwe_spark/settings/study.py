@@ -19,7 +19,8 @@ class Study(Strict):
     as_of: date | None = None
     """Leave out everything with a later service date."""
     codes: str | None = None
-    """A folder whose conditions.yaml, drugs.yaml or labs.yaml replace the shipped files."""
+    """A folder whose conditions.yaml, drugs.yaml, labs.yaml or notes.yaml add to the shipped files, or
+    `hypertension`."""
     cohort: Cohort = Cohort()
     strata: dict[str, dict[str, Bounds]] = Field(default_factory=paper_strata, min_length=1)
     """Inclusive bounds on snapshot columns, by stratum; the first match wins."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from rwe_spark import tables
 from rwe_spark.errors import RweError, is_small
 from rwe_spark.sources.flat import FlatFile, plain_name
 
@@ -25,12 +26,20 @@ class Roles:
     """None means every column with no other role."""
     patient: str | None = None
     stratum: str | None = None
+    controls: Sequence[str] = ()
 
     @property
     def named(self) -> list[str]:
         return [
             name
-            for name in (self.treatment, self.outcome, self.patient, self.stratum, *(self.covariates or ()))
+            for name in (
+                self.treatment,
+                self.outcome,
+                self.patient,
+                self.stratum,
+                *self.controls,
+                *(self.covariates or ()),
+            )
             if name
         ]
 
@@ -82,6 +91,8 @@ def prepare(file: FlatFile, roles: Roles) -> Prepared:
     else:
         names = [file.column(name) for name in roles.covariates]
     covariates = pd.concat([rows[[]], *(_covariate(file, name) for name in sorted(names, key=plain_name))], axis=1)
+    for name in map(file.column, roles.controls):
+        rows[tables.CONTROL + name] = _outcome(file, name)
     covariates = covariates.rename(columns={name: f"{name} (covariate)" for name in rows})
     if not roles.patient:
         # Numbered by content, so that the order of the file's rows changes nothing.

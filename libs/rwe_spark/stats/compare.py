@@ -1,7 +1,7 @@
 """One stratum's pairwise comparisons, from its rows and its pairs' weights."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ import pandas as pd
 from rwe_spark import tables
 from rwe_spark.settings import Study
 from rwe_spark.stats import edges
+from rwe_spark.stats.controls import check_controls
+from rwe_spark.stats.diagnostics import diagnose
 from rwe_spark.stats.outcome import fit_outcome, no_model
 from rwe_spark.stats.stratum import Stratum, outside_range
 from rwe_spark.stats.weights import refusals
@@ -22,6 +24,7 @@ class Compared:
     balance: pd.DataFrame
     network: pd.DataFrame
     """One row per regimen, with its pooled effect and its row of the covariance."""
+    controls: pd.DataFrame
 
     def labelled(self, stratum: str) -> dict[str, pd.DataFrame]:
         return {name: frame.assign(stratum=stratum) for name, frame in vars(self).items()}
@@ -29,28 +32,25 @@ class Compared:
     @staticmethod
     def joined(strata: Sequence[Mapping[str, pd.DataFrame]]) -> "Compared":
         """From each stratum's labelled frames."""
-        frames = {}
-        for name in ("comparisons", "balance", "network"):
-            whole = pd.concat([one[name] for one in strata]) if strata else pd.DataFrame()
-            frames[name] = whole.reindex(columns=tables.ALL[name].names).sort_values(
-                "stratum", kind="stable", ignore_index=True
-            )
-        return Compared(**frames)
+        frames = (tables.ALL[field.name].joined([one[field.name] for one in strata]) for field in fields(Compared))
+        return Compared(*(frame.sort_values("stratum", kind="stable", ignore_index=True) for frame in frames))
 
 
 def compare(stratum: Stratum, pairs: pd.DataFrame, study: Study) -> Compared:
     rules = study.ranking
     pairs = pairs.sort_values(["first", "second"], ignore_index=True)
-    reason = refusals(pairs, study)
+    weights = edges.signed_weights(stratum, pairs)
+    diagnostics = diagnose(stratum, pairs, weights, study)
+    reason = refusals(pairs.assign(equipoise=diagnostics["equipoise"]), study)
     used = reason == ""
     names = np.array(stratum.treatments, object)
     contrasts = edges.incidence(pairs["first"].to_numpy(), pairs["second"].to_numpy(), len(names))
-    weights = edges.signed_weights(stratum, pairs)
     fit = no_model(stratum) if rules.published else fit_outcome(stratum, rules.folds, study.seed)
     effects = contrasts @ fit.means + weights.T @ fit.residuals
 
     network = pd.DataFrame({"treatment": names, "unsupported": _unsupported(stratum)})
     network = network.assign(outcome_sd=stratum.outcome.std(), pooled=np.nan, covariance=None, disagreement=np.nan)
+    controls = pd.DataFrame({"control": []}, dtype=object)
     if rules.published:
         errors = edges.bootstrap_errors(stratum, weights, rules.bootstraps, study.seed)
     else:
@@ -61,6 +61,8 @@ def compare(stratum: Stratum, pairs: pd.DataFrame, study: Study) -> Compared:
         network = network.assign(
             pooled=pooled.effects, covariance=list(pooled.covariance), disagreement=pooled.disagreement
         )
+        if used.any():
+            controls = check_controls(stratum, pooled.loadings, rules.max_bias)
     comparisons = {
         "treatment": names[pairs["first"]],
         "comparator": names[pairs["second"]],
@@ -72,7 +74,9 @@ def compare(stratum: Stratum, pairs: pd.DataFrame, study: Study) -> Compared:
         "ess_treatment": pairs["ess_first"].astype(float),
         "ess_comparator": pairs["ess_second"].astype(float),
     }
-    return Compared(pd.DataFrame(comparisons), _balance(stratum, pairs, used, rules.max_smd), network)
+    return Compared(
+        pd.DataFrame(comparisons | diagnostics), _balance(stratum, pairs, used, rules.max_smd), network, controls
+    )
 
 
 def _unsupported(stratum: Stratum) -> list[float]:

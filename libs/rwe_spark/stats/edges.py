@@ -24,6 +24,8 @@ class Pooled:
     covariance: np.ndarray
     disagreement: float
     """The SD of edges around the network, beyond their sampling error."""
+    loadings: np.ndarray
+    """Each row's weight in each effect.  # rows, regimens"""
 
 
 def incidence(first: np.ndarray, second: np.ndarray, regimens: int) -> np.ndarray:
@@ -108,11 +110,12 @@ def pool_edges(
     laplacian = contrasts.T @ weighted
     inverse = np.linalg.pinv(laplacian, rcond=1e-10, hermitian=True)
     pooled = inverse @ (weighted.T @ effects)
-    covariance = sandwich.covariance((weights @ sparse.csr_array(weighted)) @ inverse, laplacian @ inverse)
+    loadings = (weights @ sparse.csr_array(weighted)) @ inverse
+    covariance = sandwich.covariance(loadings, laplacian @ inverse)
 
     # A moment estimate: Cochran's Q against what these correlated errors would give by themselves.
     excess = precision @ ((effects - contrasts @ pooled) ** 2 - variances) + np.trace(laplacian @ covariance)
     room = precision.sum() - np.trace(inverse @ weighted.T @ weighted)
     between = max(excess, 0) / room if room > 1e-6 * precision.sum() else 0.0
     # Edges that share a regimen share its bias, so disagreement is not allowed to average away over them.
-    return Pooled(pooled, covariance + between / 2 * np.eye(len(pooled)), float(np.sqrt(between)))
+    return Pooled(pooled, covariance + between / 2 * np.eye(len(pooled)), float(np.sqrt(between)), loadings)

@@ -9,12 +9,12 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rwe_spark.progress import stage
-from rwe_spark.settings import Settings
-from rwe_spark.stats.batches import Packer, Pair, pair_rows, plan_batches
+from rwe_spark.settings import Settings, Study
+from rwe_spark.stats.batches import Pair, pair_rows, plan_batches
 from rwe_spark.stats.compare import Compared, compare
 from rwe_spark.stats.rank import KEY, compared_arms
 from rwe_spark.stats.stratum import Stratum, build_stratum
-from rwe_spark.stats.weights import pick_device, weigh_batch
+from rwe_spark.stats.weights import Arms, pick_device, weigh_batch
 
 
 @contextmanager
@@ -50,14 +50,21 @@ def _start(
     pool: ThreadPoolExecutor, stratum: Stratum, settings: Settings, advance: Callable[[float], None]
 ) -> Callable[[], Compared]:
     device = pick_device(settings.site.device)
-    packer = Packer(dict(enumerate(stratum.by_arm(stratum.covariates))), device)
+    arms = Arms(dict(enumerate(stratum.matrices)), device)
     sizes = stratum.sizes.tolist()
 
     def weigh(pairs: list[Pair]) -> pd.DataFrame:
-        weighed = weigh_batch(packer, pairs, settings.study, settings.site.precision)
+        weighed = weigh_batch(arms, pairs, settings.study, settings.site.precision)
         advance(pair_rows(pairs, sizes))
         return weighed
 
     batches = [pool.submit(weigh, pairs) for pairs in plan_batches(sizes, device.type)]
     # The queue is first in, first out, so this waits only for batches that are already running.
     return pool.submit(lambda: compare(stratum, pd.concat([one.result() for one in batches]), settings.study)).result
+
+
+def compare_alone(stratum: Stratum, study: Study) -> Compared:
+    """A few arms, in the caller's thread."""
+    arms = Arms(dict(enumerate(stratum.matrices)), torch.device("cpu"))
+    weighed = [weigh_batch(arms, pairs, study, "auto") for pairs in plan_batches(stratum.sizes.tolist())]
+    return compare(stratum, pd.concat(weighed), study)

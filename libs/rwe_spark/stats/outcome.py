@@ -53,14 +53,14 @@ class _Linear:
 
     def __init__(self, stratum: Stratum, outcome: np.ndarray, fold: np.ndarray) -> None:
         x = stratum.covariates.astype(float)
-        members = class_members(stratum.treatments)
+        _, members = class_members(stratum.treatments)
         users = stratum.sizes @ members
         common = np.argsort(-users, kind="stable")[:MAX_TERMS]
         self.terms = members[:, common] - users[common] / len(x)  # regimens, terms
         self.by_regimen = np.hstack([self.terms, np.eye(len(members))])
         prognostic = x[:, np.argsort(-np.abs(outcome @ x), kind="stable")]
         self.modifiers = prognostic[:, : MAX_INTERACTIONS // len(common)]
-        curves = _curves(prognostic)
+        curves = curved_terms(prognostic)
         self.x = np.hstack([x, *curves])
         widths = [x.shape[1], *(one.shape[1] for one in curves), len(common), len(members)]
         group = np.repeat(
@@ -90,7 +90,7 @@ class _Linear:
         return (self.x[rows] @ main)[:, None] + self.by_regimen @ regimen + self.modifiers[rows] @ slopes
 
 
-def _curves(x: np.ndarray) -> list[np.ndarray]:
+def curved_terms(x: np.ndarray) -> list[np.ndarray]:
     """For the first continuous columns: bends, and products with the others. Trees need far more rows to find these."""
     continuous = [column for column in x.T if len(np.unique(column)) > 10][:MAX_CURVED]
     bends = [np.abs(column[:, None] - np.quantile(column, [0.1, 0.3, 0.5, 0.7, 0.9])) for column in continuous]
@@ -149,11 +149,12 @@ def _cross_fit(stratum: Stratum, folds: int, rng: np.random.Generator) -> Outcom
             grid = np.hstack([np.repeat(stratum.covariates[rows], regimens, 0), np.tile(terms, (len(rows), 1))])
             bent[rows] = np.reshape(trees.predict(grid, num_threads=1), (len(rows), regimens))
 
-    straight_mean, bent_mean = straight.mean(0), bent[sampled].mean(0)
+    weight = stratum.weight
+    straight_mean, bent_mean = np.average(straight, 0, weight), np.average(bent[sampled], 0, weight[sampled])
     # Within a fold the model is fixed, so only the spread within folds is sampling error of the covariates.
     influence = np.zeros_like(straight)
     for held in range(folds):
-        for part, rows, total in ((straight, fold == held, count), (bent, (fold == held) & sampled, sampled.sum())):
+        for part, rows, total in ((straight, fold == held, count), (bent, (fold == held) & sampled, weight @ sampled)):
             if rows.any():
-                influence[rows] += (part[rows] - part[rows].mean(0)) / total
+                influence[rows] += (part[rows] - np.average(part[rows], 0, weight[rows])) * weight[rows, None] / total
     return OutcomeFit(scale * residuals, centre + scale * (straight_mean + bent_mean), scale * influence)

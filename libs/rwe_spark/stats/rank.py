@@ -14,6 +14,7 @@ from rwe_spark.settings import Ranking, Study
 from rwe_spark.stats import nma
 from rwe_spark.stats.compare import Compared
 from rwe_spark.stats.intervals import interval
+from rwe_spark.stats.standings import leads, standings
 
 KEY = ["stratum", "treatment"]
 MAX_REGIMENS = 300
@@ -23,7 +24,7 @@ TINY = 1e-8  # keeps a variance of 0 invertible
 
 @dataclass(frozen=True)
 class Ranked:
-    rankings: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
     reasons: dict[str, str]
     """Why each of the other regimens has no rank."""
     diagnostics: dict[str, float]
@@ -64,10 +65,10 @@ def rank(comparisons: pd.DataFrame, network: pd.DataFrame, study: Study) -> Rank
     linked = part == part[everyone.get_loc(rules.reference)]
     unit = network["outcome_sd"].iloc[0]
     if not unit > 0:
-        return Ranked(pd.DataFrame(), dict.fromkeys(everyone, "the outcome is the same for everyone"), {})
+        return Ranked({}, dict.fromkeys(everyone, "the outcome is the same for everyone"), {})
     if linked.sum() < 2:
         reason = f"the reference, {rules.reference}, has no balanced comparison with enough overlap"
-        return Ranked(pd.DataFrame(), dict.fromkeys(everyone, reason), {})
+        return Ranked({}, dict.fromkeys(everyone, reason), {})
     reason = f"disconnected: no chain of balanced comparisons with enough overlap leads to {rules.reference}"
 
     names = list(everyone[linked])
@@ -75,10 +76,9 @@ def rank(comparisons: pd.DataFrame, network: pd.DataFrame, study: Study) -> Rank
     against = np.eye(len(names)) - np.eye(len(names))[reference]  # each regimen less the reference
     diagnostics = {}
     if rules.published:
-        ends = [pd.Index(names).get_indexer(used[end]) for end in ("treatment", "comparator")]
-        inside = ends[0] >= 0
+        inside = first @ linked > 0
         observed, errors = (used[name].to_numpy(float)[inside] / unit for name in ("effect", "se"))
-        evidence = nma.edge_evidence(len(names), ends[0][inside], ends[1][inside], observed, errors**2 + TINY)
+        evidence = nma.edge_evidence((first - second)[np.ix_(inside, linked)], observed, errors**2 + TINY)
     else:
         unpooled = against @ network["pooled"].to_numpy(float)[linked]
         covariance = against @ np.stack(network["covariance"].tolist())[np.ix_(linked, linked)] @ against.T
@@ -90,58 +90,43 @@ def rank(comparisons: pd.DataFrame, network: pd.DataFrame, study: Study) -> Rank
     prior = nma.hierarchical_prior(names) if pools else nma.vague_prior(names)
     posterior = nma.fit_network(evidence, prior, rules.draws, study.seed)
 
-    table = summarise(names, unit * against @ posterior.means, unit * posterior.draws @ against.T, rules.better)
+    draws = unit * posterior.draws @ against.T
+    found = standings(names, unit * against @ posterior.means, draws, rules.better)
+    more = {"extrapolated": network["unsupported"].to_numpy()[linked] > rules.max_unsupported}
     if not rules.published:
-        table = table.assign(**interval("unpooled", unpooled, np.sqrt(covariance.diagonal()), prefixed=True))
-    table["extrapolated"] = network["unsupported"].to_numpy()[linked] > rules.max_unsupported
+        more |= interval("unpooled", unpooled, np.sqrt(covariance.diagonal()), prefixed=True)
+    order = pd.Index(names).get_indexer(found["rankings"]["treatment"])
+    found["rankings"] = (
+        found["rankings"].join(pd.DataFrame(more, names), "treatment").join(leads(draws[:, order], rules.better, unit))
+    )
     return Ranked(
-        table.sort_values("rank", ignore_index=True),
+        found,
         dict.fromkeys(everyone[~linked], reason),
         diagnostics | posterior.diagnostics,
     )
 
 
-def summarise(names: list[str], effects: np.ndarray, draws: np.ndarray, better: str) -> pd.DataFrame:
-    """Intervals, SUCRA and ranks from draws of each regimen's effect.  # draws, regimens"""
-    places = (draws if better == "lower" else -draws).argsort(axis=1).argsort(axis=1) + 1
-    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
-    best, worst = np.quantile(places, [0.025, 0.975], axis=0, method="nearest")
-    sucra = pd.Series((len(names) - places.mean(0)) / (len(names) - 1))
-    return pd.DataFrame(
-        {
-            "treatment": names,
-            "effect": effects,
-            "lower": lower,
-            "upper": upper,
-            "sucra": sucra,
-            "rank": sucra.rank(ascending=False, method="first").astype(int),
-            "rank_lower": best,
-            "rank_upper": worst,
-            "p_best": (places == 1).mean(0),
-        }
-    )
-
-
 def rank_strata(arms: pd.DataFrame, compared: Compared, study: Study) -> dict[str, pd.DataFrame]:
-    """The tables `rankings`, `unranked` and `diagnostics`. Every frame has a `stratum` column."""
+    """The standings, `unranked` and `diagnostics`. Every frame has a `stratum` column."""
     reasons = why_not_compared(arms, study.ranking).set_axis(pd.MultiIndex.from_frame(arms[KEY]))
-    rankings, diagnostics = [], []
+    found: dict[str, list[pd.DataFrame]] = {name: [] for name in ("rankings", "rank_probabilities", "league")}
+    diagnostics = []
     with stage("Network meta-analysis", compared.network["stratum"].nunique()) as advance:
         for stratum, network in compared.network.sort_values(KEY).groupby("stratum"):
             comparisons = compared.comparisons[compared.comparisons["stratum"] == stratum]
             ranked = rank(comparisons, network, study)
             for treatment, reason in ranked.reasons.items():
                 reasons[stratum, treatment] = reason
-            if len(ranked.rankings):
-                rankings.append(ranked.rankings.assign(stratum=stratum).merge(arms[[*KEY, "n"]], on=KEY))
+            for name, rows in ranked.tables.items():
+                found[name].append(rows.assign(stratum=stratum).merge(arms[[*KEY, "n"]], on=KEY))
             balanced = comparisons["max_smd"] <= study.ranking.max_smd
             counts = {"pairs": len(comparisons), "balanced": balanced.sum(), "used": comparisons["used"].sum()}
-            diagnostics.append({"stratum": stratum, "ranked": len(ranked.rankings)} | counts | ranked.diagnostics)
+            diagnostics.append(
+                {"stratum": stratum, "ranked": len(network) - len(ranked.reasons)} | counts | ranked.diagnostics
+            )
             advance(1)
     return {
-        "rankings": (pd.concat(rankings, ignore_index=True) if rankings else pd.DataFrame()).reindex(
-            columns=tables.RANKINGS.names
-        ),
+        **{name: tables.ALL[name].joined(parts) for name, parts in found.items()},
         "unranked": reasons[reasons != ""].sort_index().rename("reason").reset_index(),
         "diagnostics": pd.DataFrame(diagnostics, columns=tables.DIAGNOSTICS.names),
     }

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from rwe_spark.tables import CONTROL, WEIGHT
+
 
 @dataclass(frozen=True)
 class Stratum:
@@ -18,23 +20,36 @@ class Stratum:
     names: list[str]
     covariates: np.ndarray
     """Standardised, complete and never constant.  # rows, covariates"""
+    weight: np.ndarray
+    """How many of the population each row stands for, with mean 1."""
+    controls: pd.DataFrame
+    """Outcomes that no treatment should change."""
 
     @property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.arm)
+
+    @property
+    def matrices(self) -> list[np.ndarray]:
+        """Each arm's covariates, with its weights as a last column."""
+        return self.by_arm(np.column_stack([self.covariates, self.weight.astype(np.float32)]))
 
     def by_arm(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, self.sizes.cumsum()[:-1])
 
 
 def build_stratum(rows: pd.DataFrame, covariates: Sequence[str]) -> Stratum:
-    """From the columns `treatment`, `patient`, `outcome` and numeric covariates."""
+    """From the columns `treatment`, `patient`, `outcome` and numeric covariates, and any weight and controls."""
     arm, treatments = pd.factorize(rows["treatment"], sort=True)
     patient, _ = pd.factorize(rows["patient"], sort=True)
     outcome = rows["outcome"].to_numpy(float)
     values = rows[list(covariates)].astype(float)
     order = np.lexsort((outcome, pd.util.hash_pandas_object(values, index=False), patient, arm))
-    return Stratum(list(treatments), arm[order], patient[order], outcome[order], *standardised(values.iloc[order]))
+    others = rows.drop(columns=list(covariates)).iloc[order]
+    weight = others[WEIGHT].to_numpy(float) if WEIGHT in others else np.ones(len(rows))
+    controls = others.filter(regex=f"^{CONTROL}").rename(columns=lambda name: name.removeprefix(CONTROL))
+    described = *standardised(values.iloc[order]), weight / weight.mean(), controls.astype(float)
+    return Stratum(list(treatments), arm[order], patient[order], outcome[order], *described)
 
 
 def standardised(values: pd.DataFrame) -> tuple[list[str], np.ndarray]:
@@ -52,8 +67,8 @@ def outside_range(x: np.ndarray, users: np.ndarray) -> np.ndarray:
     return (x < users.min(0)) | (x > users.max(0))
 
 
-def class_members(treatments: Sequence[str]) -> np.ndarray:
-    """Which classes each name such as `metformin+glp1` holds.  # treatments, classes"""
+def class_members(treatments: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The classes in names such as `metformin+glp1`, and which each name holds.  # treatments, classes"""
     parts = [{part.strip() for part in name.split("+")} for name in treatments]
     classes = sorted(set().union(*parts))
-    return np.array([[name in held for name in classes] for held in parts], float)
+    return classes, np.array([[name in held for name in classes] for held in parts], float)

@@ -1,6 +1,6 @@
 """Weights and their diagnostics for pairs of regimens. Nothing here sees an outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,17 +21,26 @@ def pick_device(wanted: Device, index: int = 0) -> torch.device:
     return torch.device("cpu")
 
 
-def weigh_batch(packer: Packer, pairs: Sequence[Pair], study: Study, precision: Precision) -> pd.DataFrame:
+class Arms:
+    """On the device, from `Stratum.matrices`."""
+
+    def __init__(self, matrices: Mapping[int, np.ndarray], device: torch.device) -> None:
+        self.covariates, self.weights = (
+            Packer({arm: rows[:, part] for arm, rows in matrices.items()}, device) for part in (np.s_[:-1], np.s_[-1:])
+        )
+
+
+def weigh_batch(arms: Arms, pairs: Sequence[Pair], study: Study, precision: Precision) -> pd.DataFrame:
     """One row per pair. `weights` lists the first arm's rows, then the second's, and sums to 1 in each."""
     rules = study.ranking
-    batch = packer.pack(pairs)
+    batch, own = arms.covariates.pack(pairs), arms.weights.pack(pairs).x[:, None, :, 0]
     covariates = batch.x.shape[-1] - 1
-    weights = crude = normalised(batch, batch.sign.abs())
+    weights = crude = normalised(batch, own)
     if covariates:
         dtype = fast_dtype(batch.x.device) if precision == "auto" else torch.float32
         layers = initial_layers(covariates, study.seed)
         inverse = propensity_weights(batch, layers, rules.training_epochs, dtype, rules.learning_rate, rules.nu)
-        weights = normalised(batch, inverse)
+        weights = normalised(batch, own * inverse)
         if not rules.published:
             weights = tilted(batch, weights, rules.ridge, rules.max_smd)
     return _described(batch, pairs, crude, weights)
@@ -60,10 +69,14 @@ def refusals(pairs: pd.DataFrame, study: Study) -> np.ndarray:
     rules = study.ranking
     thin = pairs[["ess_first", "ess_second"]].min(axis=1) < rules.min_ess
     return np.select(
-        [~(pairs["max_smd"] <= rules.max_smd), thin & (not rules.published)],
+        [
+            ~(pairs["max_smd"] <= rules.max_smd),
+            *(fails & (not rules.published) for fails in (thin, pairs["equipoise"] < rules.min_equipoise)),
+        ],
         [
             f"not balanced: an SMD stays above {rules.max_smd:g}",
             f"too little overlap: an arm's effective size is under {rules.min_ess:g}",
+            f"no equipoise: under {rules.min_equipoise:.0%} of the pair's patients could as well have had either",
         ],
         "",
     )

@@ -5,6 +5,8 @@
 from rwe_spark.tables.declare import ALL, Table
 from rwe_spark.tables.canonical import *
 from rwe_spark.tables.ranking import *
+from rwe_spark.tables.checks import *
+from rwe_spark.tables.trials import *
 from rwe_spark.tables.hypoglycemia import *
 
 FORMAT_VERSION = 1

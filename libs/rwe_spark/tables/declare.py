@@ -1,6 +1,9 @@
 """How a table is declared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [field.name for field in self.fields]
+
+    def joined(self, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """The parts' rows in this table's columns. There may be no parts."""
+        filled = [part.dropna(axis=1, how="all") for part in parts if len(part)]
+        return (pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(dtype=object)).reindex(
+            columns=self.names
+        )
 
     @property
     def schema(self) -> str:

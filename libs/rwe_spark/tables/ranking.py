@@ -1,10 +1,13 @@
 """The tables of the regimen ranking."""
 
-from rwe_spark.tables.declare import PERSON_ID, STRATUM, TREATMENT, Field, table
+from rwe_spark.tables.declare import PERSON_ID, STRATUM, TREATMENT, Field, estimate, table
+
+WEIGHT, CONTROL = "follow_up_weight", "control_"
+_COMPARATOR = Field("comparator", "string", "The other regimen")
 
 SNAPSHOTS = table(
     "snapshots",
-    "Eligible pairs of results. The covariates follow these columns, as the settings name them.",
+    "Eligible pairs of results. The covariates follow, then each negative control per year as `control_NAME`.",
     PERSON_ID,
     Field("first_date", "date", "The day of the first result"),
     Field("second_date", "date", "The day of the second result"),
@@ -14,6 +17,7 @@ SNAPSHOTS = table(
     Field("prior_treatment", "string", "The regimen at the first result; empty if there was none"),
     Field("outcome", "double", "The second result less the first"),
     Field("cci", "int", "The unweighted Charlson count"),
+    Field(WEIGHT, "double", "1, unless the design is `follow_up_weights`"),
 )
 ATTRITION = table(
     "attrition",
@@ -63,7 +67,7 @@ COMPARISONS = table(
     "One row per pair of regimens in a stratum.",
     STRATUM,
     TREATMENT,
-    Field("comparator", "string", "The other regimen"),
+    _COMPARATOR,
     Field("effect", "double", "The outcome under the treatment less that under the comparator"),
     Field("se", "double", "Its standard error"),
     Field("max_smd", "double", "The largest standardised mean difference after weighting"),
@@ -71,6 +75,11 @@ COMPARISONS = table(
     Field("reason", "string", "Why it does not"),
     Field("ess_treatment", "double", "The treatment arm's effective sample size"),
     Field("ess_comparator", "double", "The comparator arm's effective sample size"),
+    Field("max_smd_before", "double", "The largest standardised mean difference before weighting, to 0.05"),
+    Field("equipoise", "double", "The share of the pair's snapshots with a preference score from 0.3 to 0.7"),
+    Field("detectable", "double", "The least effect that it would detect with 80% power"),
+    Field("weak", "boolean", "Whether that is above the limit; a weak pair is still pooled"),
+    Field("shift", "double", "The largest gap between the weighted pair's mean covariate and the stratum's, in SDs"),
     public=True,
 )
 BALANCE = table(
@@ -114,6 +123,27 @@ RANKINGS = table(
     Field("unpooled_lower", "double", "The start of its 95% interval"),
     Field("unpooled_upper", "double", "The end of its 95% interval"),
     Field("extrapolated", "boolean", "Whether much of the stratum is unlike any of its users"),
+    *estimate("lead", "For the top three: how much better than the mean of those below them", prefixed=True),
+    Field("e_value", "double", "The risk ratio with both regimen and outcome that a confounder needs to erase it"),
+    Field("e_value_lower", "double", "The same, to take the lead's interval to zero"),
+    public=True,
+)
+RANK_PROBABILITIES = table(
+    "rank_probabilities",
+    "The rankograms.",
+    STRATUM,
+    TREATMENT,
+    Field("rank", "bigint", "1 is best"),
+    Field("probability", "double", "Of having this rank"),
+    public=True,
+)
+LEAGUE = table(
+    "league",
+    "Each ranked regimen against each one below it, from the whole network.",
+    STRATUM,
+    TREATMENT,
+    _COMPARATOR,
+    *estimate("effect", "The outcome under the treatment less that under the comparator"),
     public=True,
 )
 UNRANKED = table(

@@ -366,3 +366,65 @@ glucagon_injection:
   source: Model-compiled from the code titles
   codes:
     HCPCS: ["J1610", "J1611"]
+
+# Negative-control outcomes
+
+contact_dermatitis:
+  label: Contact dermatitis
+  source: &control OHDSI LEGEND-T2DM (the choice of outcomes); model-compiled from the code titles
+  codes: {ICD9CM: ["6920", "6921", "6922", "6924", "6925", "6926", "6928", "6929"], ICD10CM: ["L23", "L24", "L25"]}
+
+seborrheic_keratosis:
+  label: Seborrheic keratosis
+  source: *control
+  codes: {ICD9CM: ["7021"], ICD10CM: ["L82"]}
+
+impacted_cerumen:
+  label: Impacted cerumen
+  source: *control
+  codes: {ICD9CM: ["3804"], ICD10CM: ["H612"]}
+
+presbyopia:
+  label: Presbyopia
+  source: *control
+  codes: {ICD9CM: ["3674"], ICD10CM: ["H524"]}
+
+ingrowing_nail:
+  label: Ingrowing nail
+  source: *control
+  codes: {ICD9CM: ["7030"], ICD10CM: ["L600"]}
+
+viral_wart:
+  label: Viral wart
+  source: *control
+  codes: {ICD9CM: ["07810", "07812", "07819"], ICD10CM: ["B07"]}
+
+calcaneal_spur:
+  label: Calcaneal spur
+  source: *control
+  codes: {ICD9CM: ["72673"], ICD10CM: ["M773"]}
+
+trigger_finger:
+  label: Trigger finger
+  source: *control
+  codes: {ICD9CM: ["72703"], ICD10CM: ["M653"]}
+
+epidermoid_cyst:
+  label: Epidermoid cyst
+  source: *control
+  codes: {ICD9CM: ["7062"], ICD10CM: ["L720"]}
+
+hallux_valgus:
+  label: Hallux valgus
+  source: *control
+  codes: {ICD9CM: ["7350"], ICD10CM: ["M201"]}
+
+ganglion:
+  label: Ganglion
+  source: *control
+  codes: {ICD9CM: ["7274"], ICD10CM: ["M674"]}
+
+dry_eye:
+  label: Dry eye
+  source: *control
+  codes: {ICD9CM: ["37515"], ICD10CM: ["H0412"]}

@@ -1,4 +1,5 @@
 """The flat-file commands, each as one function. None starts a JVM."""
 
+from rwe_spark.pipeline.flat.nma import nma_file
 from rwe_spark.pipeline.flat.notes import notes_file
 from rwe_spark.pipeline.flat.rank import rank_file

@@ -10,7 +10,7 @@ from rwe_spark.errors import RweError, is_small
 from rwe_spark.pipeline.flat.output import Source, flat_output, opened
 from rwe_spark.pipeline.runs import Run
 from rwe_spark.progress import console
-from rwe_spark.settings import Settings, validated
+from rwe_spark.settings import Settings, changed
 from rwe_spark.sources.roles import Roles, commonest_first, label_key, prepare
 
 
@@ -24,6 +24,7 @@ def rank_file(
     out: str | Path,
     patient: str | None = None,
     stratum: str | None = None,
+    controls: Sequence[str] = (),
     reference: str | None = None,
     method: Literal["default", "published"] | None = None,
     settings: Settings | None = None,
@@ -35,14 +36,12 @@ def rank_file(
     settings = settings or Settings()
     if isinstance(covariates, str) and covariates != "all":
         covariates = [covariates]
-    roles = Roles(treatment, outcome, None if isinstance(covariates, str) else covariates, patient, stratum)
+    roles = Roles(treatment, outcome, None if isinstance(covariates, str) else covariates, patient, stratum, controls)
     prepared = prepare(opened(file, roles.named), roles)
     if "reference" in settings.study.ranking.model_fields_set:
         reference = reference or settings.study.ranking.reference
-    values = settings.model_dump()
-    values["study"]["ranking"] |= {"better": better, "reference": _reference(prepared.rows["treatment"], reference)}
-    values["study"]["ranking"] |= {"method": method} if method else {}
-    settings = validated(Settings, values, "Settings")
+    given = {"better": better, "reference": _reference(prepared.rows["treatment"], reference), "method": method}
+    settings = changed(settings, {f"study.ranking.{name}": value for name, value in given.items()})
     for notice in prepared.notices:
         console.print(notice)
 

@@ -1,0 +1,61 @@
+"""`rwe nma FILE`: a network meta-analysis of published trials."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from rwe_spark import tables
+from rwe_spark.errors import RweError
+from rwe_spark.pipeline.flat.output import Source, flat_output, opened
+from rwe_spark.pipeline.runs import Run
+from rwe_spark.progress import stage
+from rwe_spark.settings import Settings, changed
+from rwe_spark.sources.roles import label_key
+from rwe_spark.sources.trials import COLUMNS, read_trials
+
+INACTIVE = re.compile(r"placebo|plac|pbo|control|none|no treatment|sham|usual care", re.IGNORECASE)
+
+
+def nma_file(
+    file: Source,
+    *,
+    reference: str,
+    better: Literal["lower", "higher"],
+    out: str | Path,
+    effects: Literal["random", "common"] = "random",
+    measure: Literal["OR", "RR", "RD"] = "OR",
+    components: bool = False,
+    inactive: str | None = None,
+    settings: Settings | None = None,
+) -> Run:
+    """Ranks the treatments in a file or frame of trials, and writes results/ and report.html under `out`."""
+    from rwe_spark.stats.trials import analyse_trials
+
+    if effects not in ("random", "common") or measure not in ("OR", "RR", "RD"):
+        raise RweError("effects is random or common, and measure is OR, RR or RD.")
+    trials = read_trials(opened(file, COLUMNS), measure)
+    names = {label_key(name): name for name in sorted({*trials.contrasts["first"], *trials.contrasts["second"]})}
+
+    def named(asked: str) -> str:
+        if label_key(asked) not in names:
+            raise RweError(f"No trial has the treatment {asked}. They have: {', '.join(list(names.values())[:30])}.")
+        return names[label_key(asked)]
+
+    settings = changed(settings, {"study.ranking.better": better, "study.ranking.reference": named(str(reference))})
+    idle = [named(inactive)] if inactive else [name for name in names.values() if INACTIVE.fullmatch(name)]
+    with flat_output(out, "nma", settings) as output:
+        with stage("Network meta-analysis"):
+            study = settings.study
+            found = analyse_trials(
+                trials.contrasts, study.ranking.reference, effects == "random", idle if components else None, study
+            )
+        found["rankings"]["n"] = found["rankings"]["treatment"].map(trials.sizes).round().astype("Int64")
+        results = {name: tables.ALL[name].joined([rows.assign(stratum="all")]) for name, rows in found.items()}
+        results["rankings"] = results["rankings"].loc[:, :"p_best"]
+        options = {
+            "effects": effects,
+            "measure": trials.measure,
+            "components": components,
+            "studies": trials.contrasts["study"].nunique(),
+        }
+        return output.publish(results, ["seed", "ranking"], options, trials.notices)
