@@ -1,5 +1,7 @@
 """The `rwe` command. Heavy modules are imported by the command that needs them, so that help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -28,6 +30,8 @@ Conf = Annotated[list[Path] | None, typer.Option(help="A YAML file of settings; 
 Set = Annotated[list[str] | None, typer.Option("--set", help="One setting, as key=value; may be repeated.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show an error's whole cause, which may quote patient data.")]
 Patients = Annotated[int, typer.Option(min=1, help="How many people to generate.")]
+Covariates = Annotated[str, typer.Option(help="Columns known before treatment, as A,B; or all.")]
+Patient = Annotated[str | None, typer.Option(help="The column of patient ids, where patients repeat.")]
 Direction = Annotated[Literal["lower", "higher"], typer.Option(case_sensitive=False, help="Which way is good.")]
 
 
@@ -106,10 +110,10 @@ def rank(
     file: File,
     treatment: Annotated[str, typer.Option(help="The column of treatments; A+B is a combination of two classes.")],
     outcome: Annotated[str, typer.Option(help="The column of outcomes: numbers, or yes and no.")],
-    covariates: Annotated[str, typer.Option(help="Columns known before treatment, as A,B; or all.")],
+    covariates: Covariates,
     better: Direction,
     out: Out,
-    patient: Annotated[str | None, typer.Option(help="The column of patient ids, where patients repeat.")] = None,
+    patient: Patient = None,
     stratum: Annotated[str | None, typer.Option(help="A column whose groups are ranked apart.")] = None,
     controls: Annotated[str, typer.Option(help="Outcomes that no treatment should change, as A,B.")] = "",
     reference: Annotated[str | None, typer.Option(help="By default metformin, else 0, else the commonest.")] = None,
@@ -188,6 +192,78 @@ def notes(
     _show(notes_file(file, text=text, concept=concept, out=out, settings=_settings(conf, assignments)))
 
 
+@app.command()
+def ite(
+    file: File,
+    treatment: Annotated[str, typer.Option(help="The column of treatments.")],
+    outcome: Annotated[str, typer.Option(help="The column of outcomes: numbers, yes and no, or counts.")],
+    covariates: Covariates,
+    better: Direction,
+    out: Out,
+    exposure: Annotated[str | None, typer.Option(help="For counts, the column of time on treatment.")] = None,
+    patient: Patient = None,
+    treated: Annotated[str | None, typer.Option(help="The treatment of interest, where there are over two.")] = None,
+    reference: Annotated[str | None, typer.Option(help="By default 0, placebo or control, else the commoner.")] = None,
+    conf: Conf = None,
+    assignments: Set = None,
+    debug: Debug = False,
+) -> None:
+    """Estimate who benefits from a treatment, and test it on held-out patients."""
+    from rwe_spark.pipeline.flat import ite_file
+
+    _show(
+        ite_file(
+            file,
+            treatment=treatment,
+            outcome=outcome,
+            covariates=_names(covariates),
+            better=better,
+            out=out,
+            exposure=exposure,
+            patient=patient,
+            treated=treated,
+            reference=reference,
+            settings=_settings(conf, assignments),
+        )
+    )
+
+
+@app.command()
+def benefit_risk(
+    file: File,
+    treatment: Annotated[str, typer.Option(help="The column of randomised arms.")],
+    criteria: Annotated[Path, typer.Option(help="A YAML file of outcomes, with their ranges and weights.")],
+    out: Out,
+    conf: Conf = None,
+    assignments: Set = None,
+    debug: Debug = False,
+) -> None:
+    """Weigh a trial's benefits against its harms."""
+    from rwe_spark.pipeline.flat import benefit_risk_file
+
+    _show(
+        benefit_risk_file(file, treatment=treatment, criteria=criteria, out=out, settings=_settings(conf, assignments))
+    )
+
+
+@app.command()
+def score(
+    file: File,
+    model: Annotated[Path, typer.Option(help="A .model file that you trust, or the output folder that has it.")],
+    to: Annotated[Path, typer.Option(help="A new CSV file for the scores, which are patient-level.")],
+    explain: Annotated[bool, typer.Option(help="Add each row's SHAP values.")] = False,
+    debug: Debug = False,
+) -> None:
+    """Score new patients with a saved model."""
+    from rwe_spark.export import as_csv
+    from rwe_spark.pipeline.flat import score_file
+
+    scores = as_csv(score_file(file, model=model, explain=explain))
+    with to.open("x", encoding="utf-8") as written:
+        written.write(scores)
+    stdout.print(f"Scores: {to}", soft_wrap=True)
+
+
 def _settings(
     conf: list[Path] | None, assignments: list[str] | None, flags: dict[str, Any] | None = None
 ) -> "Settings":
@@ -225,6 +301,9 @@ def _show(finished: "Run", **replaced: "pd.DataFrame") -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # The libraries' millions of lasting objects would otherwise be walked again and again, and once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -17,6 +17,8 @@ from rwe_spark.settings import Site
 METRICS = {
     "diagnostics": ["stratum"],
     "validation": ["stratum", "split", "contrast"],
+    "benefit_risk": ["stratum", "treatment"],
+    "ite_summary": ["measure"],
     "event_sources": ["source"],
     "insulin_rates": ["insulin", "outcome"],
 }
@@ -48,7 +50,9 @@ def track(site: Site, out: Path, folder: Path, manifest: Mapping[str, Any], publ
     given = site.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
     uri = given or f"sqlite:///{out.absolute()}/mlflow.db"
     artifacts = (out.absolute() / "mlflow").as_uri() if uri.startswith("sqlite") else None
-    params = [Param(*one) for key in ("settings", "tables_read", "tables") for one in _flattened(manifest[key], key)]
+    params = [
+        Param(*one) for key in ("settings", "tables_read", "tables", "models") for one in _flattened(manifest[key], key)
+    ]
     now = int(time.time() * 1000)
     metrics = [
         Metric(_key(".".join([*map(str, row[keys]), str(name)])), float(value), now, 0)

@@ -49,7 +49,7 @@ def test_a_users_names_stay_text_in_the_report(tmp_path):
 def test_mistakes_get_one_clear_line(rwe, tmp_path):
     trial().to_csv(tmp_path / "trial.csv", index=False)
     command = ["rank", tmp_path / "trial.csv", *ROLES, "--out", tmp_path / "out"]
-    assert "No row has the reference treatment sugar" in rwe(*command, "--reference", "sugar", status=1)
+    assert "No row has the treatment sugar" in rwe(*command, "--reference", "sugar", status=1)
     assert "more than once" in rwe(*command, "--covariates", "sick,cured", status=1)
     assert "Cannot read" in rwe("rank", tmp_path / "absent.csv", *command[2:], status=1)
     (tmp_path / "out/results").mkdir(parents=True)

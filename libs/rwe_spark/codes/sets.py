@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from rwe_spark.errors import RweError
-from rwe_spark.settings import Cohort, Strict, read_yaml, validated
+from rwe_spark.settings import Cohort, Criteria, Strict, read_yaml, validated
 
 T = TypeVar("T")
 System = Literal[
@@ -97,6 +97,11 @@ def load_codes(folder: str | None = None) -> Codes:
         read_data("drugs.yaml", Drugs, folder),
         read_data("labs.yaml", dict[str, LabTest], folder),
     )
+
+
+def load_criteria(path: str | Path | None) -> Criteria:
+    path = Path(path) if path else Path(__file__).with_name("data") / "criteria.yaml"
+    return validated(Criteria, read_yaml(path), path)
 
 
 class Matcher:

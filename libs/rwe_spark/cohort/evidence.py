@@ -15,10 +15,13 @@ def known_at_baseline() -> Column:
     return F.col("date") <= F.col("first_date")
 
 
+def runs_out(grace_days: int) -> Column:
+    """The last day on which a fill counts; the grace period allows for missed doses."""
+    return F.date_add("date", F.col("days_supply") + grace_days)
+
+
 def covers(day: Column, grace_days: int) -> Column:
-    """Whether a fill still counts on `day`; the grace period allows for missed doses."""
-    runs_out = F.date_add("date", F.col("days_supply") + grace_days)
-    return (F.col("date") < day) & (day <= runs_out)
+    return (F.col("date") < day) & (day <= runs_out(grace_days))
 
 
 def conditions(pairs: DataFrame, days: DataFrame, flags: Flags, counted: Sequence[str]) -> DataFrame:

@@ -36,7 +36,7 @@ def insulin_runs(fills: DataFrame, rules: Episodes) -> DataFrame:
     fills = fills.withColumns(
         {
             "spell": F.count_if("changes").over(in_order),
-            "runs_out": F.date_add("date", F.col("days_supply") + rules.grace_days),
+            "runs_out": evidence.runs_out(rules.grace_days),
         }
     )
     in_spell = Window.partitionBy("person_id", "spell").orderBy("date", "days_supply")

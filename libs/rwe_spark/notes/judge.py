@@ -81,8 +81,7 @@ class Note:
         opens, closes = 1 + len(before), 1 + len(before) + len(own)
         section = self.sections[bisect_right(self.sections, start, key=lambda one: one[0]) - 1][1]
         reaching = _reaching(cues, opens, closes)
-        inside = (cue for cue in cues if opens <= cue.start < closes and cue.rule.ahead)
-        reaching += [(cue, frozenset()) for cue in inside if topic or not cue.rule.for_events]
+        reaching += [(cue, frozenset()) for cue in cues if topic and opens <= cue.start < closes and cue.rule.ahead]
         marks = _marks(reaching, section) - {"severe"}
         if not marks:
             # "Hypoglycemia without loss of consciousness" is not severe: the descriptor is judged like a mention.

@@ -9,7 +9,7 @@ from rwe_spark.codes.sets import load_codes
 from rwe_spark.errors import RweError
 from rwe_spark.lake.session import spark_session, without_row_values
 from rwe_spark.lake.store import Lake
-from rwe_spark.pipeline import hypoglycemia, ingest, ranking
+from rwe_spark.pipeline import benefit_risk, effects, hypoglycemia, ingest, ranking
 from rwe_spark.pipeline.plan import Job, plan
 from rwe_spark.pipeline.runs import Run, latest_manifest, output_folder, publish, recorded
 from rwe_spark.progress import stage
@@ -71,6 +71,19 @@ JOBS = {
         writes="insulin_rates insulin_predictors insulin_comparisons insulin_subgroups insulin_savings",
         reads="study.seed study.hypoglycemia.rates",
     ),
+    "ite": Job(
+        effects.run_ite,
+        needs="snapshots",
+        writes="ite_effects ite_files ite_learners ite_targeting ite_quintiles ite_characteristics ite_importances "
+        "ite_dependence ite_summary",
+        reads="study.ite study.ranking.better",
+    ),
+    "benefit-risk": Job(
+        benefit_risk.run_benefit_risk,
+        needs="rank events",
+        writes=" ".join(["benefit_risk_criteria", *benefit_risk.WRITES]),
+        reads="study.benefit_risk",
+    ),
 }
 MAIN_STUDY = ["ingest", "snapshots", "compare", "rank", "validate", "designs"]
 GROUPS = {"hypoglycemia": ["events", "episodes", "rates"], "all": list(JOBS), "report": []}
@@ -99,13 +112,20 @@ def run_jobs(settings: Settings, jobs: Sequence[str] = (), spark: SparkSession |
                 JOBS[job].run(lake, settings)
         with without_row_values("report"):
             private = {name: lake.read_small(tables.ALL[name]) for name in lake.versions if tables.ALL[name].public}
+            files = [lake.read_small(tables.ALL[name]) for name in lake.versions if name.endswith("_files")]
         manifest = {
             "jobs": planned.chosen,
             "settings": recorded(settings),
             "tables_read": lake.read_versions,
             "tables": lake.versions,
         }
-        run = publish(out, manifest, private, absences(lake.versions))
+        run = publish(
+            out,
+            manifest,
+            private,
+            absences(lake.versions),
+            {name: content for one in files for name, content in one.to_numpy()},
+        )
         with stage("MLflow"):
             track(settings.site, out, run.folder, run.manifest, run.results)
         return run

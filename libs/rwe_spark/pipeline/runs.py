@@ -91,6 +91,7 @@ def publish(
     """`rows` are patient-level files. They stay outside the run's own folder, which is safe to pass on."""
     name = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
     whole = {"format": FORMAT_VERSION, "id": name, "code": code_version(), "notices": list(notices), **manifest}
+    whole["models"] = {one: f"private/{name}/{one}" for one in rows or () if one.endswith(".model")}
     folder = out / "runs" / name
     folder.mkdir(parents=True)
     public = with_verdicts(export(private))

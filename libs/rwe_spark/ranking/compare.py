@@ -1,8 +1,9 @@
 """`compare`: every pair's weights, fanned out in blocks; then each stratum's effects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
+import torch
 from pyspark.sql import DataFrame, GroupedData
 from pyspark.sql import functions as F
 
@@ -76,3 +77,24 @@ def estimate_effects(
         together = by_stratum(rows, arms).cogroup(by_stratum(weights, arms))
         results = tasks.collect_tables(together.applyInPandas(estimate, tasks.RESULTS_SCHEMA))
     return Compared.joined(results)
+
+
+def per_stratum(
+    rows: DataFrame,
+    rankings: pd.DataFrame,
+    work: Callable[[pd.DataFrame, str], dict[str, pd.DataFrame]],
+    names: Sequence[str],
+) -> dict[str, pd.DataFrame]:
+    """The named tables, from `work(a ranked stratum's rows, its name)` on executors."""
+
+    def run(part: pd.DataFrame) -> pd.DataFrame:
+        torch.set_num_threads(1)
+        name = part["stratum"].iloc[0]
+        return tasks.packed_tables({key: frame.assign(stratum=name) for key, frame in work(part, name).items()})
+
+    results = []
+    if len(rankings):
+        ranked = by_stratum(rows.where(F.col("stratum").isin(list(rankings["stratum"].unique()))), rankings)
+        results = tasks.collect_tables(ranked.applyInPandas(run, tasks.RESULTS_SCHEMA))
+    found = {name: tables.ALL[name].joined([one[name] for one in results]) for name in names}
+    return {name: frame.sort_values("stratum", kind="stable", ignore_index=True) for name, frame in found.items()}

@@ -45,8 +45,8 @@ class Grid:
 @dataclass(frozen=True)
 class Figure:
     caption: str
-    chart: Any
-    """An Altair chart."""
+    chart: Mapping[str, Any]
+    """In Vega-Lite."""
     data: pd.DataFrame
     """What its download holds."""
 

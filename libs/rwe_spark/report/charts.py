@@ -1,9 +1,12 @@
-"""Charts, in colours that colour-blind readers can tell apart (Okabe and Ito's)."""
+"""Vega-Lite charts, in colours that colour-blind readers can tell apart (Okabe and Ito's).
 
+The specifications are plain dictionaries: loading Altair and building its objects took longer than most analyses.
+"""
+
+import json
 from collections.abc import Sequence
 from typing import Any
 
-import altair as alt
 import numpy as np
 import pandas as pd
 import vl_convert
@@ -12,92 +15,127 @@ BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#9aa3ad"
 COLOURS = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 WIDTH = 440
 MAX_EDGES = 300
+Spec = dict[str, Any]
+_DASHED = {"color": "#555", "strokeDash": [3, 3], "strokeWidth": 1}
+_BARE = {"ticks": False, "domain": False}
 
 
-def svg(chart: Any) -> str:
+def svg(chart: Spec) -> str:
     """Inline SVG, so that the page needs no network and no script. Vega escapes the text that it draws."""
-    styled = chart.configure_view(stroke=None).configure_axis(
-        labelFontSize=11, titleFontWeight="normal", gridColor="#eef0f2", labelLimit=320
-    )
-    return vl_convert.vegalite_to_svg(styled.to_dict(validate=False))
+    axis = {"labelFontSize": 11, "titleFontWeight": "normal", "gridColor": "#eef0f2", "labelLimit": 320}
+    return vl_convert.vegalite_to_svg(chart | {"config": {"view": {"stroke": None}, "axis": axis, "aria": False}})
 
 
-def _colour(kinds: Sequence[str], colours: Sequence[str] = COLOURS) -> alt.Color:
-    legend = alt.Legend(orient="top", title=None, labelLimit=300, columns=3) if len(kinds) > 1 else None
-    return alt.Color("kind:N", scale=alt.Scale(domain=list(kinds), range=list(colours)), legend=legend)
+def _data(rows: pd.DataFrame) -> Spec:
+    return {"values": json.loads(rows.to_json(orient="records"))}
 
 
-def _labels(rows: pd.DataFrame) -> alt.Y:
-    return alt.Y(
-        "label:N", sort=list(rows["label"].unique()), title=None, axis=alt.Axis(ticks=False, domain=False, grid=True)
-    )
+def _layer(mark: str, style: Spec, rows: pd.DataFrame | None = None, **encoding: Spec) -> Spec:
+    return {"mark": {"type": mark, **style}, "encoding": encoding} | ({} if rows is None else {"data": _data(rows)})
 
 
-def _dashed(x: alt.X, at: float) -> alt.Chart:
-    return alt.Chart(pd.DataFrame({"value": [at]})).mark_rule(color="#555", strokeDash=[3, 3]).encode(x)
+def _number(field: str, title: str | None = None, **scale: Any) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale}
 
 
-def dots(
-    rows: pd.DataFrame, axis: str, line: float | None = 0, log: bool = False, colours: Sequence[str] = COLOURS
-) -> Any:
-    """A row per `label`, with each `kind`'s `value`, and its interval where there are `lower` and `upper`."""
-    rows = rows.filter(["label", "kind", "value", "lower", "upper"]).dropna(subset="value")
+def _labels(rows: pd.DataFrame, grid: bool) -> Spec:
+    return {"field": "label", "sort": list(rows["label"].unique()), "title": None, "axis": _BARE | {"grid": grid}}
+
+
+def _with_kinds(rows: pd.DataFrame, colours: Sequence[str]) -> tuple[pd.DataFrame, Spec]:
     rows = rows if "kind" in rows else rows.assign(kind="")
     kinds = list(rows["kind"].unique())
-    scale = alt.Scale(type="log", nice=False, padding=12) if log else alt.Scale(zero=line == 0, padding=6)
-    x, y, colour = alt.X("value:Q", title=axis, scale=scale), _labels(rows), _colour(kinds, colours)
+    legend = (
+        {"orient": "top", "title": None, "labelLimit": 300, "columns": 3, "symbolOpacity": 1}
+        if len(kinds) > 1
+        else None
+    )
+    return rows, {"field": "kind", "scale": {"domain": kinds, "range": list(colours)}, "legend": legend}
+
+
+def dots(rows: pd.DataFrame, axis: str, line: float | None = 0, colours: Sequence[str] = COLOURS) -> Spec:
+    """A row per `label`, with each `kind`'s `value`, and its interval where there are `lower` and `upper`."""
+    rows, colour = _with_kinds(
+        rows.filter(["label", "kind", "value", "lower", "upper"]).dropna(subset="value"), colours
+    )
+    kinds, x = colour["scale"]["domain"], _number("value", axis, zero=line == 0, padding=6)
     apart = "lower" in rows and rows.dropna(subset="lower")["kind"].nunique() > 1
-    base = alt.Chart(rows[::-1]).encode(y, colour, *[alt.YOffset("kind:N", sort=kinds)] * apart)
-    layers = [] if line is None else [_dashed(x, line)]
+    shared = {"y": _labels(rows, grid=True), "color": colour} | (
+        {"yOffset": {"field": "kind", "sort": kinds}} if apart else {}
+    )
+    layers = [] if line is None else [_layer("rule", _DASHED, pd.DataFrame({"value": [line]}), x=x)]
     if "lower" in rows:
-        layers.append(base.mark_rule(strokeWidth=1.5).encode(alt.X("lower:Q", title=axis), alt.X2("upper:Q")))
-    layers.append(base.mark_circle(size=45, opacity=1).encode(x))
-    height = rows["label"].nunique() * (8 + 9 * len(kinds) if apart else 17)
-    return alt.layer(*layers).properties(width=WIDTH, height=max(height, 17))
+        layers.append(
+            _layer("rule", {"strokeWidth": 1.5}, None, x=x | {"field": "lower"}, x2={"field": "upper"}, **shared)
+        )
+    layers.append(_layer("circle", {"size": 45, "opacity": 1}, None, x=x, **shared))
+    height = max(rows["label"].nunique(), 1) * (8 + 9 * len(kinds) if apart else 17)
+    return {"data": _data(rows[::-1]), "layer": layers, "width": WIDTH, "height": height}  # the first kind on top
 
 
-def heat(cells: pd.DataFrame, axis: str) -> Any:
+def heat(cells: pd.DataFrame, axis: str) -> Spec:
     """Cells by `label` and `column`, shaded by `value` and showing `text`."""
     top = max(cells["value"].max(), 1e-12)
-    cells = cells.assign(ink=np.where(cells["value"] > 0.7 * top, "white", "black"))
-    y = alt.Y("label:N", sort=list(cells["label"].unique()), title=None, axis=alt.Axis(ticks=False, domain=False))
-    x = alt.X("column:O", title=axis, axis=alt.Axis(orient="top", labelAngle=0, ticks=False, domain=False))
-    shade = alt.Color(
-        "value:Q", scale=alt.Scale(domain=[0, top], range=["#f6f8fa", BLUE], interpolate="rgb"), legend=None
-    )
-    base = alt.Chart(cells).encode(x, y)
-    text = base.mark_text(fontSize=10).encode(alt.Text("text:N"), alt.Fill("ink:N", scale=None))
-    return alt.layer(base.mark_rect(stroke="white").encode(shade), text).properties(
-        width=alt.Step(34), height=alt.Step(19)
-    )
-
-
-def network(edges: pd.DataFrame, names: Sequence[str]) -> Any:
-    """`names` on a circle, joined by each `treatment` and `comparator` with a line as thick as its `weight`."""
-    angle = 2 * np.pi * np.arange(len(names)) / len(names)
-    nodes = pd.DataFrame({"name": names, "x": np.sin(angle), "y": np.cos(angle)}).round(3)
-    ends = nodes.set_index("name")
-    edges = edges.nlargest(MAX_EDGES, "weight")
-    edges = (
-        edges[["weight"]]
-        .join(edges[["treatment"]].join(ends, "treatment"))
-        .join(edges[["comparator"]].join(ends.add_suffix("2"), "comparator"))
-    )
-    x, y = (
-        channel(f"{name}:Q", axis=None, scale=alt.Scale(domain=[-1.08, 1.08]))
-        for channel, name in ((alt.X, "x"), (alt.Y, "y"))
-    )
-    width = alt.StrokeWidth(
-        "weight:Q", scale=alt.Scale(type="sqrt", zero=True, range=[0, 5 if len(edges) < 40 else 2.5]), legend=None
-    )
+    x = {"field": "column", "type": "ordinal", "title": axis, "axis": _BARE | {"orient": "top", "labelAngle": 0}}
+    shade = _number("value", domain=[0, top], range=["#f6f8fa", "#6fb3dc"], interpolate="rgb") | {"legend": None}
     layers = [
-        alt.Chart(edges[["x", "y", "x2", "y2", "weight"]].dropna())
-        .mark_rule(color=GREY, opacity=0.7)
-        .encode(x, y, alt.X2("x2:Q"), alt.Y2("y2:Q"), width),
-        alt.Chart(nodes).mark_circle(size=70, color=BLUE, opacity=1).encode(x, y),
+        _layer("rect", {"stroke": "white"}, color=shade),
+        _layer("text", {"fontSize": 10}, text={"field": "text"}),
+    ]
+    encoding = {"x": x, "y": _labels(cells, grid=False)}
+    return {"data": _data(cells), "encoding": encoding, "layer": layers, "width": {"step": 34}, "height": {"step": 19}}
+
+
+def network(edges: pd.DataFrame, names: Sequence[str]) -> Spec:
+    """`names` on a circle, joined by each `treatment` and `comparator` with a line as thick as its `weight`."""
+    angle = 2 * np.pi * (np.arange(len(names)) + 0.5) / len(names)
+    nodes = pd.DataFrame({"name": names, "x": np.sin(angle), "y": np.cos(angle)}).round(3)
+    ends, edges = nodes.set_index("name"), edges[["treatment", "comparator", "weight"]].nlargest(MAX_EDGES, "weight")
+    edges = edges.join(ends, "treatment").join(ends.add_suffix("2"), "comparator").dropna()
+    place = {name: _number(name, domain=[-1.08, 1.08]) | {"axis": None} for name in "xy"}
+    width = _number("weight", type="sqrt", zero=True, range=[0, 5 if len(edges) < 40 else 2.5]) | {"legend": None}
+    layers = [
+        _layer(
+            "rule",
+            {"color": GREY, "opacity": 0.7},
+            edges,
+            x2={"field": "x2"},
+            y2={"field": "y2"},
+            strokeWidth=width,
+            **place,
+        ),
+        _layer("circle", {"size": 70, "color": BLUE, "opacity": 1}, nodes, **place),
     ]
     for align, side in (("left", nodes["x"] >= 0), ("right", nodes["x"] < 0)):
-        beside = nodes[side].assign(x=nodes["x"] * 1.05, y=nodes["y"] * 1.07)
-        layers.append(alt.Chart(beside).mark_text(align=align, fontSize=11).encode(x, y, alt.Text("name:N")))
-    size = max(300, 12 * len(names))
-    return alt.layer(*layers).properties(width=size, height=size)
+        beside = nodes[side].assign(x=nodes["x"] * 1.06, y=nodes["y"] * 1.07)
+        layers.append(_layer("text", {"align": align, "fontSize": 11}, beside, text={"field": "name"}, **place))
+    return {"layer": layers} | dict.fromkeys(("width", "height"), max(300, 12 * len(names)))
+
+
+def lines(rows: pd.DataFrame, across: str, up: str, diagonal: bool = False) -> Spec:
+    """A line of `x` and `y` for each `kind`, in a band where there are `lower` and `upper`."""
+    rows, colour = _with_kinds(rows.filter(["kind", "x", "y", "lower", "upper"]), COLOURS)
+    x, y = _number("x", across, zero=False), _number("y", up, zero=False)
+    layers = [_layer("line", _DASHED, pd.DataFrame({"x": [0, 1], "y": [0, 1]}), x=x, y=y)] * diagonal
+    if "lower" in rows:
+        layers.append(
+            _layer("area", {"opacity": 0.15}, x=x, y=y | {"field": "lower"}, y2={"field": "upper"}, color=colour)
+        )
+    few = len(rows) <= 12 * rows["kind"].nunique()
+    layers.append(
+        _layer("line", {"point": few}, x=x, y=y, color=colour, order={"field": "order", "type": "quantitative"})
+    )
+    size = {"width": 300, "height": 300} if diagonal else {"width": WIDTH, "height": 220}
+    return {"data": _data(rows.assign(order=range(len(rows)))), "layer": layers} | size
+
+
+def panels(rows: pd.DataFrame, up: str) -> Spec:
+    """A small line of `x` and `y` for each `panel`."""
+    line = _layer("line", {"point": {"color": BLUE}, "color": BLUE}, x=_number("x", zero=False), y=_number("y", up))
+    return {
+        "data": _data(rows[["panel", "x", "y"]]),
+        "facet": {"field": "panel", "sort": list(rows["panel"].unique()), "title": None},
+        "columns": 3,
+        "spec": line | {"width": 170, "height": 110},
+        "resolve": {"scale": {"x": "independent"}},
+    }

@@ -7,10 +7,10 @@ from urllib.parse import quote
 import jinja2
 
 from rwe_spark.export import as_csv
-from rwe_spark.report import charts, checks, cohorts, hypoglycemia, ranking, trials
+from rwe_spark.report import benefit_risk, charts, checks, cohorts, effects, hypoglycemia, ranking, trials
 from rwe_spark.report.blocks import Results, Section
 
-PARTS = [cohorts, ranking, checks, trials, hypoglycemia]
+PARTS = [cohorts, ranking, checks, trials, hypoglycemia, effects, benefit_risk]
 
 
 def sections(public: Results, manifest: Mapping[str, Any]) -> list[Section]:

@@ -42,10 +42,14 @@ def validated(kind: type[T], values: Any, where: object) -> T:
     except ValidationError as error:
         faults = [
             ".".join(map(str, fault["loc"]))
-            + (": unknown key" if fault["type"] == "extra_forbidden" else f": {fault['msg']}")
+            + (
+                ": unknown key"
+                if fault["type"] == "extra_forbidden"
+                else f": {fault['msg'].removeprefix('Value error, ')}"
+            )
             for fault in error.errors()
         ]
-        raise RweError(f"{where}: " + "; ".join(faults)) from None
+        raise RweError(f"{where}: " + "; ".join(fault.removeprefix(": ") for fault in faults)) from None
 
 
 def _merged(base: Any, update: Any, key: str = "") -> Any:

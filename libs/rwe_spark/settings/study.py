@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from rwe_spark.settings.benefit_risk import BenefitRisk
+from rwe_spark.settings.effects import Ite
 from rwe_spark.settings.hypoglycemia import Hypoglycemia
 from rwe_spark.settings.ranking import Bounds, Cohort, Ranking, paper_strata
 from rwe_spark.settings.strict import Strict
@@ -26,6 +28,8 @@ class Study(Strict):
     """Inclusive bounds on snapshot columns, by stratum; the first match wins."""
     ranking: Ranking = Ranking()
     hypoglycemia: Hypoglycemia = Hypoglycemia()
+    ite: Ite = Ite()
+    benefit_risk: BenefitRisk = BenefitRisk()
 
 
 class Intake(Strict):

@@ -68,7 +68,7 @@ class FlatFile:
         """The column as numbers, or None where it holds categories. A mix of the two is an error."""
         if pd.api.types.is_numeric_dtype(self.rows[name]):
             read = self.rows[name].astype(float)
-            self._refuse(name, np.isinf(read), "is infinite")
+            self.refuse(name, np.isinf(read), "is infinite")
             return read
         codes, distinct = pd.factorize(self.text(name))
         written = pd.Series(distinct, dtype=object).str.lower().str.replace("\N{MINUS SIGN}", "-")
@@ -83,14 +83,14 @@ class FlatFile:
         if not numeric.all():
             # Levels such as 0, 1, 2+ are categories. Many numbers, or very few texts, mean stray text.
             if numeric.sum() > 10 or cells(numeric).sum() > 19 * cells(~numeric).sum():
-                self._refuse(name, cells(~numeric), "is not a number, though most of the column is")
+                self.refuse(name, cells(~numeric), "is not a number, though most of the column is")
             return None
         if not point.all() and not comma.all():
-            self._refuse(name, cells(~point), "has a decimal comma, though others have a point")
+            self.refuse(name, cells(~point), "has a decimal comma, though others have a point")
         decimal_comma = not point.all() or (comma.all() and self._marks_with_comma(name, written))
         plain = written.str.replace("." if decimal_comma else ",", "").str.replace(",", ".")
         read = pd.Series(np.append(plain.to_numpy(float), np.nan)[codes], self.rows.index)
-        self._refuse(name, np.isinf(read), "is infinite")
+        self.refuse(name, np.isinf(read), "is infinite")
         return read
 
     def _marks_with_comma(self, name: str, written: pd.Series) -> bool:
@@ -108,7 +108,7 @@ class FlatFile:
             )
         return bool(commas and not points)
 
-    def _refuse(self, name: str, cells: pd.Series, fault: str) -> None:
+    def refuse(self, name: str, cells: pd.Series, fault: str) -> None:
         if cells.any():
             raise RweError(
                 f"{self.name}, line {cells.idxmax()}: the value of {name} {fault}. Correct it or leave it empty."

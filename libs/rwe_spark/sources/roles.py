@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ MAX_LEVELS = 100
 ID_NAME = re.compile(
     r"(.*_)?(id|mrn|uuid|seqn|pid|pidnum|patid)|(patient|person|subject|member|claim|record|row)_?(id|no|nbr|num|number|key)?"
 )
+RARE = "(rare values)"
+RESERVED = {"stratum", "treatment", "treated", "patient", "outcome", "exposure", "split", tables.WEIGHT}
+Encoding = dict[str, list[str] | None]  # by column: its levels, or None for numbers
 YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 
 
@@ -27,30 +30,37 @@ class Roles:
     patient: str | None = None
     stratum: str | None = None
     controls: Sequence[str] = ()
+    exposure: str | None = None
+
+    @staticmethod
+    def listed(covariates: str | Sequence[str]) -> Sequence[str] | None:
+        return None if covariates == "all" else [covariates] if isinstance(covariates, str) else covariates
 
     @property
     def named(self) -> list[str]:
-        return [
-            name
-            for name in (
-                self.treatment,
-                self.outcome,
-                self.patient,
-                self.stratum,
-                *self.controls,
-                *(self.covariates or ()),
-            )
-            if name
-        ]
+        single = self.treatment, self.outcome, self.patient, self.stratum, self.exposure
+        return [*filter(None, single), *self.controls, *(self.covariates or ())]
 
 
 @dataclass
 class Prepared:
     rows: pd.DataFrame
     """`stratum, treatment, patient, outcome` and the numeric covariates, for rows that have the first four."""
-    covariates: list[str]
+    sources: dict[str, str]
+    """The file's column behind each numeric covariate."""
+    encoding: Encoding
     attrition: pd.DataFrame
-    notices: list[str] = field(default_factory=list)
+    notices: list[str]
+
+    @property
+    def covariates(self) -> list[str]:
+        return list(self.sources)
+
+    def missing(self, lines: pd.Index) -> pd.Series:
+        """For each covariate, the share of these rows in which its column is empty."""
+        rows = self.rows.loc[lines]
+        flags = {name: f"{source} missing" for name, source in self.sources.items()}
+        return pd.Series({name: rows.get(flag, rows[name].isna()).mean() for name, flag in flags.items()}, dtype=float)
 
 
 def commonest_first(written: pd.Series) -> pd.Series:
@@ -71,6 +81,15 @@ def label_key(name: str) -> tuple[str, ...]:
     return tuple(sorted(re.sub(r"^(\d+)\.0+$", r"\1", part.strip().lower()) for part in name.split("+")))
 
 
+def named_treatment(sizes: pd.Series, asked: str) -> str:
+    """The file's spelling of a treatment that the user typed. `sizes` is from `commonest_first`."""
+    for name in sizes.index:
+        if label_key(name) == label_key(asked):
+            return name
+    common = [name for name, size in sizes.head(8).items() if not is_small(size)]
+    raise RweError(f"No row has the treatment {asked}. The commonest are: {', '.join(common)}.")
+
+
 def prepare(file: FlatFile, roles: Roles) -> Prepared:
     taken = [file.column(name) for name in roles.named]
     if twice := {name for name in taken if taken.count(name) > 1}:
@@ -80,7 +99,7 @@ def prepare(file: FlatFile, roles: Roles) -> Prepared:
             "stratum": labels(file.text(file.column(roles.stratum))) if roles.stratum else "all",
             "treatment": labels(file.text(file.column(roles.treatment))),
             "patient": file.text(file.column(roles.patient)) if roles.patient else None,
-            "outcome": _outcome(file, file.column(roles.outcome)),
+            "outcome": numbers_or_flags(file, file.column(roles.outcome)),
         }
     )
     _check_names(file, rows, roles)
@@ -90,10 +109,25 @@ def prepare(file: FlatFile, roles: Roles) -> Prepared:
         notices.append(f"Covariates: {', '.join(names) or 'none'}.")
     else:
         names = [file.column(name) for name in roles.covariates]
-    covariates = pd.concat([rows[[]], *(_covariate(file, name) for name in sorted(names, key=plain_name))], axis=1)
+    encoding = {name: _levels(file, name) for name in sorted(names, key=plain_name)}
+    features = {name: _features(file, name, levels) for name, levels in encoding.items()}
+    features = {name: part.loc[:, part.any() | (part.columns != f"{name} missing")] for name, part in features.items()}
+    covariates = pd.concat([rows[[]], *features.values()], axis=1)
+    if roles.exposure:
+        rows["exposure"] = numbers_or_flags(file, file.column(roles.exposure))
+        file.refuse(
+            roles.exposure,
+            (rows["exposure"] < 0) | ((rows["exposure"] == 0) & (rows["outcome"] > 0)),
+            "must be above 0",
+        )
+        file.refuse(
+            roles.outcome,
+            (rows["outcome"] < 0) | (rows["outcome"] % 1 > 0),
+            "must be a count, since there is an exposure",
+        )
+        rows["exposure"] = rows["exposure"].mask(rows["exposure"] == 0)
     for name in map(file.column, roles.controls):
-        rows[tables.CONTROL + name] = _outcome(file, name)
-    covariates = covariates.rename(columns={name: f"{name} (covariate)" for name in rows})
+        rows[tables.CONTROL + name] = numbers_or_flags(file, name)
     if not roles.patient:
         # Numbered by content, so that the order of the file's rows changes nothing.
         content = pd.util.hash_pandas_object(rows[["outcome"]].join(covariates), index=False)
@@ -105,6 +139,7 @@ def prepare(file: FlatFile, roles: Roles) -> Prepared:
         "outcome",
         *(["patient"] if roles.patient else []),
         *(["stratum"] if roles.stratum else []),
+        *(["exposure"] if roles.exposure else []),
     ):
         if rows[role].isna().any():
             notices.append(f"Rows with no {role} were left out; attrition.csv counts them.")
@@ -118,7 +153,8 @@ def prepare(file: FlatFile, roles: Roles) -> Prepared:
         notices.append(f"Missing values were imputed and flagged in: {', '.join(imputed)}.")
     attrition = [(place, step, left["patient"].nunique(), len(left)) for place, (step, left) in enumerate(steps)]
     columns = ["position", "step", "people", "snapshots"]
-    return Prepared(rows.join(covariates), list(covariates), pd.DataFrame(attrition, columns=columns), notices)
+    sources = {feature: name for name, part in features.items() for feature in part}
+    return Prepared(rows.join(covariates), sources, encoding, pd.DataFrame(attrition, columns=columns), notices)
 
 
 def _check_names(file: FlatFile, rows: pd.DataFrame, roles: Roles) -> None:
@@ -129,12 +165,12 @@ def _check_names(file: FlatFile, rows: pd.DataFrame, roles: Roles) -> None:
             raise RweError(f"{file.name}: most values of {name} occur in 10 rows or fewer, so it cannot be the {role}.")
 
 
-def _outcome(file: FlatFile, name: str) -> pd.Series:
+def numbers_or_flags(file: FlatFile, name: str) -> pd.Series:
     if (numbers := file.numbers(name)) is not None:
         return numbers
     written = file.text(name).str.lower()
     if (unread := written.notna() & ~written.isin(YES_NO)).any():
-        raise RweError(f"{file.name}, line {unread.idxmax()}: the outcome {name} must be a number, or yes or no.")
+        raise RweError(f"{file.name}, line {unread.idxmax()}: {name} must be a number, or yes or no.")
     return written.map(YES_NO).astype(float)
 
 
@@ -162,20 +198,34 @@ def _is_id(file: FlatFile, name: str, notices: list[str]) -> bool:
     return True
 
 
-def _covariate(file: FlatFile, name: str) -> pd.DataFrame:
-    if (numbers := file.numbers(name)) is not None:
-        return numbers.to_frame(name)
-    written = file.text(name).str.lower()
-    counts = written.value_counts().sort_index()
+def _levels(file: FlatFile, name: str) -> list[str] | None:
+    if file.numbers(name) is not None:
+        return None
+    counts = file.text(name).str.lower().value_counts().sort_index()
     if len(counts) > MAX_LEVELS:
         raise RweError(
             f"{file.name}: {name} is text with over {MAX_LEVELS} different values, like an id or a date. "
             "Group them, turn them into a number, or list the covariates without it."
         )
     # A rare level's name could point to a patient, and it is too rare to balance by itself.
-    written = written.mask(written.isin(counts.index[counts.map(is_small)]), "(rare values)")
-    levels = sorted(written.dropna().unique())
+    return sorted({RARE if is_small(count) else str(level) for level, count in counts.items()})
+
+
+def _features(file: FlatFile, name: str, levels: list[str] | None) -> pd.DataFrame:
+    column = file.column(name)
+    if levels is None:
+        if (numbers := file.numbers(column)) is None:
+            raise RweError(f"{file.name}: {column} must hold numbers.")
+        return numbers.to_frame(f"{name} (covariate)" if name in RESERVED or name.startswith(tables.CONTROL) else name)
+    written = file.text(column).str.lower()
+    if RARE in levels:
+        written = written.where(written.isin(levels) | written.isna(), RARE)
+    elif (unknown := written.notna() & ~written.isin(levels)).any():
+        raise RweError(f"{file.name}, line {unknown.idxmax()}: {column} must be one of: {', '.join(levels)}.")
     columns = {f"{name} = {level}": written == level for level in (levels[1:] if len(levels) == 2 else levels)}
-    if written.isna().any():
-        columns[f"{name} missing"] = written.isna()
-    return pd.DataFrame(columns, written.index).astype(np.float32)
+    return pd.DataFrame(columns | {f"{name} missing": written.isna()}, written.index).astype(np.float32)
+
+
+def encoded(file: FlatFile, encoding: Encoding) -> pd.DataFrame:
+    """New rows' covariates, as the numeric columns that a model was trained on."""
+    return pd.concat([_features(file, name, levels) for name, levels in encoding.items()], axis=1)

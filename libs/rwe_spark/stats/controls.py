@@ -6,7 +6,7 @@ no bias, since a rare outcome's own residuals say little in a small arm.
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse, stats
+from scipy import linalg, sparse, special
 
 from rwe_spark.stats.outcome import curved_terms
 from rwe_spark.stats.stratum import Stratum
@@ -18,7 +18,7 @@ MEAN_GAP = 2 / np.sqrt(np.pi)  # the mean absolute difference of two standard no
 
 def _p(statistic: np.ndarray, mean: np.ndarray | float, variance: np.ndarray | float) -> np.ndarray:
     """By the scaled chi-square with these moments (Satterthwaite)."""
-    return stats.gamma.sf(statistic, mean**2 / variance, scale=variance / mean)
+    return special.gammaincc(mean**2 / variance, statistic * mean / variance)
 
 
 def check_controls(stratum: Stratum, loadings: np.ndarray, max_bias: float) -> pd.DataFrame:
@@ -52,7 +52,8 @@ def check_controls(stratum: Stratum, loadings: np.ndarray, max_bias: float) -> p
     heavier = ((outcomes**4).mean(0) - 3).clip(0) * ((basis**2).sum(1) ** 2).sum()
     p = _p(squares, freedom, 2 * freedom + heavier)
     together = 2 * freedom * ((outcomes[:, :-1].T @ outcomes[:, :-1] / len(x)) ** 2).sum() + heavier[:-1].sum()
-    overall = min(2 * min(_p(squares[:-1].sum(), count * freedom, together), p[-1]), 1)
+    # Bonferroni over the two tests, with most of the level spent on the sum.
+    overall = min(_p(squares[:-1].sum(), count * freedom, together) / 0.2, p[-1] / 0.8, 1)
     excess = (squares - freedom) / (1 / variances[kept]).sum()  # the variance of the regimens' biases
     bias = MEAN_GAP * np.sqrt(max(excess[:-1].mean(), excess[-1] * summed.var() / count**2, 0))
     verdict = FAILED if overall < 0.05 and bias > max_bias else PASSED if count >= MIN_CONTROLS else UNCHECKED

@@ -8,17 +8,16 @@ NUTS samples only the scales; the effects are then drawn exactly. All sizes are 
 serves every network. Where tau is the only scale, a grid gives its posterior and nothing is sampled.
 """
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg, special
 from threadpoolctl import threadpool_limits
 
-from rwe_spark.errors import RweError
+from rwe_spark.stats import sampling
 from rwe_spark.stats.stratum import class_members
 
 # Everything here is in units of the outcome's SD.
@@ -27,8 +26,6 @@ CLASS, TREND, REMAINDER, TAU = range(4)
 # Gamma priors of the scales. The remainder's vanishes at zero, where a small stratum would otherwise settle on
 # classes that add up exactly, and be too sure of itself.
 SHAPES, RATES = [1, 1, 2, 1], [8, 8, 16, 1]
-MAX_RHAT, MIN_ESS, MAX_DIVERGENT = 1.05, 100, 0.02
-CHAINS = 2
 
 
 @dataclass(frozen=True)
@@ -121,7 +118,7 @@ def _tau_quantiles(data: Mapping[str, np.ndarray]) -> np.ndarray:
 
     def log_density(grid: np.ndarray) -> np.ndarray:
         logs = [_log_marginal(np.eye(4)[TAU] * tau, data, np, linalg.solve_triangular) for tau in grid]
-        logs = np.array(logs) + stats.gamma.logpdf(grid, SHAPES[TAU], scale=1 / RATES[TAU])
+        logs = np.array(logs) + special.xlogy(SHAPES[TAU] - 1, grid) - RATES[TAU] * grid
         return logs - logs.max()
 
     coarse = np.r_[0, np.geomspace(1e-4, 50, 60)]
@@ -137,64 +134,14 @@ def _data(evidence: Evidence, prior: Prior) -> dict[str, np.ndarray]:
 
 
 @cache
-def _compile() -> Callable[..., Any]:
-    """The log density of the scales' logarithms and its gradient, given the data by name."""
-    with warnings.catch_warnings(action="ignore"):
-        # Imported here because they take seconds, and a network without learned scales needs neither.
-        import pymc as pm
-        import pytensor
-        import pytensor.tensor as pt
-
-        example = _data(edge_evidence(np.empty((0, 0)), *np.empty((2, 0))), vague_prior([]))
-        data = {name: pt.tensor(name, dtype=one.dtype, shape=(None,) * one.ndim) for name, one in example.items()}
-        with pm.Model() as model:
-            scales = pm.Gamma("scales", alpha=SHAPES, beta=RATES, shape=4)
-            pm.Potential("marginal", _log_marginal(scales, data, pt, pt.linalg.solve_triangular))
-        density, (logs,) = model.logp(), model.value_vars
-        # PyTensor keeps this on disk, where nutpie's own compiler takes 8 seconds in every process.
-        # ShapeOpt orders the graph differently each time, which would miss that cache.
-        mode = pytensor.compile.get_mode("NUMBA").excluding("ShapeOpt")
-        function = pm.compile([logs, *data.values()], [density, pytensor.grad(density, logs)], mode=mode)
-        function.trust_input = True
-        return function
-
-
-def _sample_scales(data: Mapping[str, np.ndarray], draws: int, seed: int) -> tuple[np.ndarray, dict[str, float]]:
-    function = _compile()
-    import arviz
-    import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
-
-    def density(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = function(logs, *data.values())
-        return float(value), gradient
-
-    model = from_pyfunc(
-        4,
-        lambda: density,
-        lambda *_: lambda logs: {"scales": np.exp(logs)},
-        [np.dtype(float)],
-        [(4,)],
-        ["scales"],
-        make_initial_point_fn=lambda start: np.random.default_rng(start).uniform(-3, 0, 4),
-    )
-    for accept, tune in ((0.8, 200), (0.98, 1500)):
-        # One core, because the chains share one compiled function and its buffers.
-        options = {"chains": CHAINS, "cores": 1, "seed": seed + 1, "progress_bar": False, "save_warmup": False}
-        trace = nutpie.sample(model, draws=draws, tune=tune, target_accept=accept, **options)
-        scales = trace.posterior["scales"].to_numpy()  # chains, draws, 4
-        by_scale = np.moveaxis(scales, -1, 0)
-        found = {
-            "r_hat": float(np.max([arviz.rhat(one) for one in by_scale])),
-            "ess": float(np.min([arviz.ess(one) for one in by_scale])),
-            "divergent": float(trace.sample_stats["diverging"].mean()),
-        }
-        if found["r_hat"] <= MAX_RHAT and found["ess"] >= MIN_ESS and found["divergent"] <= MAX_DIVERGENT:
-            return scales.reshape(-1, 4), found
-    raise RweError(
-        f"The network meta-analysis did not converge (R-hat {found['r_hat']:.2f}, {found['ess']:.0f} effective "
-        f"draws, {found['divergent']:.0%} divergent). Raise study.ranking.draws."
-    )
+def _compile() -> sampling.Density:
+    # Imported here because they take seconds, and a network without learned scales needs neither.
+    pm, pt = sampling.libraries()
+    data = sampling.symbols(_data(edge_evidence(np.empty((0, 0)), *np.empty((2, 0))), vague_prior([])))
+    with pm.Model() as model:
+        scales = pm.Gamma("scales", alpha=SHAPES, beta=RATES, shape=4)
+        pm.Potential("marginal", _log_marginal(scales, data, pt, pt.linalg.solve_triangular))
+    return sampling.compiled(model, data)
 
 
 def fit_network(evidence: Evidence, prior: Prior, draws: int, seed: int) -> Posterior:
@@ -203,8 +150,9 @@ def fit_network(evidence: Evidence, prior: Prior, draws: int, seed: int) -> Post
     # These matrices are so small that BLAS's threads only get in the way.
     with threadpool_limits(1):
         if prior.scale.any():
-            scales, diagnostics = _sample_scales(data, draws, seed)
-            kept = scales[::2]
+            fit = "The network meta-analysis", "study.ranking.draws"
+            logs, diagnostics = sampling.sample(_compile(), data, np.full(4, -1.5), 4, draws, seed, *fit)
+            kept = np.exp(logs[::2])
         elif len(evidence.observed):
             kept = _tau_quantiles(data)
         rng = np.random.default_rng(seed)

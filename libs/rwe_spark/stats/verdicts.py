@@ -6,7 +6,7 @@ import pandas as pd
 
 PASSED, FAILED, UNCHECKED = "passed", "failed", "not checked"
 ALL_CONTROLS = "all controls"
-MARKED = ["rankings", "rank_probabilities", "league", "design_rankings", "switch_effects"]
+MARKED = ["rankings", "rank_probabilities", "league", "design_rankings", "switch_effects", "benefit_risk"]
 
 
 def with_verdicts(results: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:

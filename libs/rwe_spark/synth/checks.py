@@ -7,7 +7,7 @@ from rwe_spark import tables
 from rwe_spark.synth import people as population
 from rwe_spark.synth.strata import Scenario, simulate_stratum
 
-PREVALENCES = np.geomspace(0.08, 0.015, 8)
+PREVALENCES = np.geomspace(0.08, 0.015, 12)  # as many as the default list
 
 
 def simulate_checked(snapshots: int, regimens: int, seed: int, lead: float = 0, hidden: float = 0) -> pd.DataFrame:

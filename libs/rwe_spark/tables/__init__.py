@@ -8,5 +8,7 @@ from rwe_spark.tables.ranking import *
 from rwe_spark.tables.checks import *
 from rwe_spark.tables.trials import *
 from rwe_spark.tables.hypoglycemia import *
+from rwe_spark.tables.effects import *
+from rwe_spark.tables.benefit_risk import *
 
 FORMAT_VERSION = 1

@@ -428,3 +428,15 @@ dry_eye:
   label: Dry eye
   source: *control
   codes: {ICD9CM: ["37515"], ICD10CM: ["H0412"]}
+
+# Harms
+
+acute_pancreatitis:
+  label: Acute pancreatitis
+  source: Model-compiled from the code titles
+  codes: {ICD9CM: ["5770"], ICD10CM: ["K85"]}
+
+genital_infection:
+  label: Genital fungal infection
+  source: Model-compiled from the code titles
+  codes: {ICD9CM: ["1121", "1122", "6071"], ICD10CM: ["B373", "B374", "N481"]}

@@ -23,6 +23,11 @@ def opened(file: Source, columns: Collection[str]) -> FlatFile:
         return from_frame(file) if isinstance(file, pd.DataFrame) else read_flat(file, columns)
 
 
+def row_numbers(file: FlatFile, rows: pd.DataFrame) -> pd.DataFrame:
+    """With a first column `row`: each one's place, from 0, among the file's rows that are not empty."""
+    return rows.set_axis(pd.Index(file.rows.index.get_indexer(rows.index), name="row")).reset_index()
+
+
 @dataclass(frozen=True)
 class Output:
     folder: Path
@@ -42,7 +47,7 @@ class Output:
         used = {"study": {name: whole["study"][name] for name in study}, "site": whole["site"], "options": options}
         manifest = {"jobs": [self.command], "settings": used, "tables_read": {}, "tables": {}}
         run = publish(self.folder, manifest, results, notices, rows)
-        if self.settings.site.tracking_uri:
+        if self.settings.site.tracking_uri or run.manifest["models"]:
             track(self.settings.site, self.folder, run.folder, run.manifest, run.results)
         return run
 

@@ -6,12 +6,11 @@ from typing import Literal
 
 import pandas as pd
 
-from rwe_spark.errors import RweError, is_small
 from rwe_spark.pipeline.flat.output import Source, flat_output, opened
 from rwe_spark.pipeline.runs import Run
 from rwe_spark.progress import console
 from rwe_spark.settings import Settings, changed
-from rwe_spark.sources.roles import Roles, commonest_first, label_key, prepare
+from rwe_spark.sources.roles import Roles, commonest_first, label_key, named_treatment, prepare
 
 
 def rank_file(
@@ -34,9 +33,7 @@ def rank_file(
     The reference is by default metformin, else 0, else the commonest treatment.
     """
     settings = settings or Settings()
-    if isinstance(covariates, str) and covariates != "all":
-        covariates = [covariates]
-    roles = Roles(treatment, outcome, None if isinstance(covariates, str) else covariates, patient, stratum, controls)
+    roles = Roles(treatment, outcome, Roles.listed(covariates), patient, stratum, controls)
     prepared = prepare(opened(file, roles.named), roles)
     if "reference" in settings.study.ranking.model_fields_set:
         reference = reference or settings.study.ranking.reference
@@ -60,7 +57,4 @@ def _reference(treatments: pd.Series, asked: str | None) -> str:
     names = {label_key(name): name for name in sizes.index}
     if asked is None:
         return names.get(("metformin",)) or names.get(("0",)) or sizes.index[0]
-    if label_key(str(asked)) not in names:
-        common = [name for name, size in sizes.head(8).items() if not is_small(size)]
-        raise RweError(f"No row has the reference treatment {asked}. The commonest are: {', '.join(common)}.")
-    return names[label_key(str(asked))]
+    return named_treatment(sizes, str(asked))

@@ -1,0 +1,126 @@
+"""The latent model's coverage and speed: `python -m benchmarks.benefit_risk coverage|speed`."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.workload import timed
+from rwe_spark.settings import Criteria
+from rwe_spark.stats.standings import ENDS
+from rwe_spark.stats.tradeoffs.latent import Outcomes, fit_arm
+from rwe_spark.stats.tradeoffs.scores import central_weights, values
+from rwe_spark.stats.tradeoffs.trial import delta_method, moments
+from rwe_spark.synth.trials import simulate_mixed_arm, simulate_rosiglitazone
+
+KINDS = np.array(["continuous"] * 3 + ["binary"] * 2)
+BENEFIT = {"type": "continuous", "direction": "higher", "range": (-3, 3), "weight": 0.25}
+HARM = {"type": "binary", "direction": "lower", "range": (0, 1), "weight": 0.125}
+CRITERIA = Criteria(criteria={"a": BENEFIT, "b": BENEFIT, "c": BENEFIT, "d": HARM, "e": HARM})
+
+
+def arm_of(rows, kinds=KINDS):
+    return Outcomes(np.asarray(rows, float), np.ones(np.shape(rows)), kinds)
+
+
+def covered(seed, patients=200):
+    rows, means, correlations = simulate_mixed_arm(seed, patients)
+    weights = central_weights(CRITERIA)
+    truth, delta = values(means, CRITERIA) @ weights, delta_method(*moments(arm_of(rows)), CRITERIA)
+    found = {"delta method covers": delta["lower"] < truth < delta["upper"]}
+    for name in ("independent", "correlated"):
+        with threadpool_limits(1):
+            posterior = fit_arm(arm_of(rows), name == "correlated", 400, seed)
+        lower, upper = np.quantile(values(posterior.means, CRITERIA) @ weights, ENDS)
+        found |= {f"{name} covers": lower < truth < upper, f"{name} width": upper - lower}
+    for name, drawn, true in (
+        ("means", posterior.means, means),
+        ("continuous correlations", posterior.correlations[:, [0, 0, 1], [1, 2, 2]], correlations[0, 1]),
+        ("binary correlation", posterior.correlations[:, 3, 4], correlations[3, 4]),
+    ):
+        lower, upper = np.quantile(drawn, ENDS, axis=0)
+        found |= {
+            f"{name} covered": np.mean((lower < true) & (true < upper)),
+            f"{name} bias": np.mean(drawn.mean(0) - true),
+        }
+    return found
+
+
+def plain(rows):
+    """Non-centred latents per patient, under PyMC's default sampler: seconds, and the fewest effective draws."""
+    import arviz
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    with pm.Model():
+        means, sds = pm.Normal("means", 0, 10, shape=6), pm.HalfCauchy("sds", 2.5, shape=2)
+        upper = pt.zeros((6, 6))[np.triu_indices(6, 1)].set(
+            pm.LKJCorr("correlations", n=6, eta=2)[np.triu_indices(6, 1)]
+        )
+        root = pt.concatenate([sds, pt.ones(4)])[:, None] * pt.linalg.cholesky(upper + upper.T + pt.eye(6))
+        pm.MvNormal("continuous", means[:2], chol=root[:2, :2], observed=rows[:, :2])
+        revealed = pt.linalg.solve_triangular(root[:2, :2], (rows[:, :2] - means[:2]).T, lower=True).T
+        latent = pt.concatenate([revealed, pm.Normal("latent", shape=(len(rows), 4))], axis=1) @ root.T
+        pm.Bernoulli("binary", logit_p=means[2:] + latent[:, 2:], observed=rows[:, 2:])
+        trace = pm.sample(chains=2, cores=1, progressbar=False, random_seed=0)
+    return trace.sample_stats.attrs["sampling_time"], float(arviz.ess(trace, var_names=["means"])["means"].min())
+
+
+def speed():
+    import arviz
+
+    rows, kinds = (
+        simulate_rosiglitazone().query("arm == 'combination'").iloc[:, 2:].to_numpy(),
+        np.array(["continuous"] * 2 + ["binary"] * 4),
+    )
+    fit_arm(arm_of(rows, kinds), True, 500, 1)  # loads the compiled model, as the baseline's clock leaves out its own
+    with threadpool_limits(1):
+        seconds, posterior = timed(lambda: fit_arm(arm_of(rows, kinds), True, 1000, 0))
+        ours = min(arviz.ess(one.reshape(2, -1)) for one in posterior.means.T) / seconds
+        theirs = np.divide(*plain(rows)[::-1])
+    print(
+        f"{ours:.0f} effective draws of the means a second; the plain model {theirs:.0f}; {ours / theirs:.1f} times "
+        "as many"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for count in (448, 100_000):
+            simulate_rosiglitazone().sample(count, replace=count > 448, random_state=0).to_csv(
+                f"{folder}/trial.csv", index=False
+            )
+            criteria = Path(__file__).parents[1] / "examples/rosiglitazone/criteria.yaml"
+            command = [
+                Path(sys.executable).with_name("rwe"),
+                "benefit-risk",
+                f"{folder}/trial.csv",
+                "--treatment",
+                "arm",
+                "--criteria",
+                criteria,
+                "--out",
+                f"{folder}/out",
+            ]
+            print(
+                f"{count:,} patients, whole command: "
+                f"{timed(lambda one=command: subprocess.run(one, check=True, capture_output=True))[0]:.1f} s"
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["coverage", "speed"])
+    parser.add_argument("--runs", type=int, default=200)
+    options = parser.parse_args()
+    if options.what == "speed":
+        return speed()
+    with ProcessPoolExecutor() as pool:
+        return print(pd.DataFrame(pool.map(covered, range(1000, 1000 + options.runs))).mean().round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Benefit against harms for each stratum's regimens, on Spark."""

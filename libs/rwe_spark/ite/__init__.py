@@ -1,0 +1,1 @@
+"""Individual treatment effects on Spark."""

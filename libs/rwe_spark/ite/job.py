@@ -1,0 +1,65 @@
+"""`ite`: two regimens' snapshots through the individual-effects study, and scoring a Spark frame."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DoubleType, StructField, StructType
+
+from rwe_spark.cohort.characteristics import covariate_names
+from rwe_spark.errors import RweError
+from rwe_spark.lake.fanout import fan_out
+from rwe_spark.settings import Ite, Study
+from rwe_spark.sources.flat import from_frame
+from rwe_spark.sources.roles import encoded, label_key
+from rwe_spark.stats.ite.analysis import analyse, score
+from rwe_spark.stats.ite.sample import MIN_ARM
+from rwe_spark.stats.saved import Model
+
+
+def choose_pair(snapshots: DataFrame, rules: Ite) -> tuple[str, str] | None:
+    """The treatment and its comparator; None where no setting names them and two are not common enough."""
+    sizes = snapshots.groupBy("treatment").agg(F.count_distinct("person_id").alias("people"))
+    common = [
+        row[0] for row in sizes.where(F.col("people") >= MIN_ARM).orderBy(F.desc("people"), "treatment").collect()
+    ]
+    known = {label_key(name): name for name in common}
+    if unknown := [name for name in (rules.treatment, rules.comparator) if name and label_key(name) not in known]:
+        raise RweError(
+            f"study.ite names {unknown[0]}, which fewer than {MIN_ARM} patients took. The commonest are: "
+            f"{', '.join(common[:8])}."
+        )
+    asked = [name and known[label_key(name)] for name in (rules.comparator, rules.treatment)]
+    if asked[0] and asked[0] == asked[1]:
+        raise RweError("study.ite.treatment and study.ite.comparator are the same regimen.")
+    others = (name for name in common if name not in asked)
+    comparator, treatment = (name or next(others, None) for name in asked)
+    return (treatment, comparator) if treatment and comparator else None
+
+
+def fit_effects(snapshots: DataFrame, treatment: str, study: Study) -> tuple[Model, dict[str, pd.DataFrame]]:
+    """`snapshots` are on the treatment or its comparator."""
+    names = [*covariate_names(snapshots), "cci"]
+    rows = snapshots.select(
+        F.col("person_id").alias("patient"),
+        (F.col("treatment") == treatment).alias("treated"),
+        "outcome",
+        *(F.col(name).cast("double") for name in names),
+    )
+    missing = rows.agg(*(F.avg(F.isnull(name).cast("int")) for name in names)).collect()[0]
+    model, found = analyse(partial(fan_out, rows), pd.Series(missing, names), study)
+    return model | {"encoding": dict.fromkeys(model["names"])}, found
+
+
+def score_effects(frame: DataFrame, model: Model) -> DataFrame:
+    """The frame's rows with `effect`, `lower` and `upper`. It needs the columns that the model was trained on."""
+    added = [StructField(name, DoubleType()) for name in ("effect", "lower", "upper")]
+
+    def scored(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for rows in batches:
+            features = encoded(from_frame(rows), model["encoding"]).set_axis(rows.index)
+            yield rows.join(score(model, features)[0])
+
+    return frame.mapInPandas(scored, StructType([*frame.schema, *added]))  # type: ignore[arg-type]

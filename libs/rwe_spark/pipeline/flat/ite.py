@@ -1,0 +1,97 @@
+"""`rwe ite FILE`: individual treatment effects from a trial, or from any two treatments' rows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from rwe_spark.errors import RweError, is_small
+from rwe_spark.pipeline.flat.output import Source, flat_output, opened, row_numbers
+from rwe_spark.pipeline.runs import Run
+from rwe_spark.progress import console, stage
+from rwe_spark.settings import Settings, changed
+from rwe_spark.sources.roles import Roles, commonest_first, label_key, named_treatment, prepare
+
+CONTROLS = ["0", "placebo", "control", "no", "false", "untreated", "usual care"]
+MAX_EXPLAINED = 5000
+
+
+def ite_file(
+    file: Source,
+    *,
+    treatment: str,
+    outcome: str,
+    covariates: Sequence[str] | Literal["all"],
+    better: Literal["lower", "higher"],
+    out: str | Path,
+    exposure: str | None = None,
+    patient: str | None = None,
+    treated: str | None = None,
+    reference: str | None = None,
+    settings: Settings | None = None,
+) -> Run:
+    """Estimates each row's effect of `treated` against `reference`, and writes rows/, results/ and report.html."""
+    settings = changed(settings, {"study.ranking.better": better})
+    roles = Roles(treatment, outcome, Roles.listed(covariates), patient, exposure=exposure)
+    table = opened(file, roles.named)
+    prepared, study = prepare(table, roles), settings.study
+    treated, reference = _arms(prepared.rows["treatment"], treated, reference)
+    rows = prepared.rows[prepared.rows["treatment"].isin([treated, reference])]
+    rows = rows.assign(treated=rows["treatment"] == treated)
+    missing = prepared.missing(rows.index)
+    notices = [one for one in prepared.notices if not one.startswith("Missing values")]
+    notices += [f"Rows on other treatments than {treated} and {reference} were left out."] * (
+        len(rows) < len(prepared.rows)
+    )
+    for text, names in {
+        "Dropped, as too often missing": missing > study.ite.max_missing,
+        "Imputed by chained equations": missing.between(0, study.ite.max_missing, "right"),
+    }.items():
+        notices += [f"{text}: {', '.join(missing.index[names])}."] * bool(names.any())
+    for notice in notices:
+        console.print(notice)
+
+    from rwe_spark.stats.ite.analysis import analyse, in_test, score
+    from rwe_spark.stats.ite.sample import build_sample
+    from rwe_spark.stats.saved import dumped
+    from rwe_spark.stats.spread import CORES, on_threads
+
+    with flat_output(out, "ite", settings) as output:
+        with stage("Tuning, fitting and testing the learners"):
+            model, found = analyse(on_threads(rows), missing, study, CORES)
+        with stage("Scoring every row"):
+            sample, order = build_sample(rows, model["names"], study.seed)
+            held = in_test(sample, study)[order.argsort()]
+            effects, parts = score(model, rows, np.flatnonzero(held)[:MAX_EXPLAINED].tolist())
+        effects.insert(0, "split", np.where(held, "test", "train"))
+        found["ite_summary"] = found["ite_summary"].assign(treatment=treated, comparator=reference)
+        used = {
+            name: levels
+            for name, levels in prepared.encoding.items()
+            if name in {prepared.sources[one] for one in model["names"]}
+        }
+        private = {
+            "effects": row_numbers(table, effects),
+            "explanations": row_numbers(table, parts),
+            "ite.model": dumped("ite", model | {"encoding": used}),
+        }
+        return output.publish(found, ["seed", "ranking", "ite"], vars(roles), notices, private)
+
+
+def _arms(treatments: pd.Series, treated: str | None, reference: str | None) -> tuple[str, str]:
+    sizes = commonest_first(treatments)
+    treated, reference = (name and named_treatment(sizes, str(name)) for name in (treated, reference))
+    others = [name for name in sizes.index if name != treated]
+    reference = reference or next((name for name in others if label_key(name)[0] in CONTROLS), None)
+    if not reference and len(sizes) == 2:
+        reference = others[0]
+    rest = [name for name in sizes.index if name != reference]
+    treated = treated or (rest[0] if len(rest) == 1 else None)
+    if not treated or not reference or treated == reference:
+        common = ", ".join(name for name, size in sizes.head(8).items() if not is_small(size))
+        raise RweError(
+            f"Individual effects compare two treatments: name them with --treated and --reference. There are: {common}."
+        )
+    return treated, reference

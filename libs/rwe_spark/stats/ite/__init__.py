@@ -1,0 +1,1 @@
+"""Individual treatment effects: competing learners, their combination, and its test on held-out patients."""

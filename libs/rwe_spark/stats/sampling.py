@@ -1,0 +1,97 @@
+"""NUTS for PyMC models whose sizes are all data, so that one compilation, kept on disk, serves every fit."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from rwe_spark.errors import RweError
+
+MAX_RHAT, MIN_ESS, MAX_DIVERGENT = 1.05, 100, 0.02
+CHAINS = 2
+Density = Callable[..., Any]
+
+
+def libraries() -> tuple[Any, Any]:
+    """PyMC and PyTensor's tensors."""
+    with warnings.catch_warnings(action="ignore"):
+        import pymc
+        import pytensor.tensor
+
+    return pymc, pytensor.tensor
+
+
+def symbols(example: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    pt = libraries()[1]
+    return {name: pt.tensor(name, dtype=one.dtype, shape=(None,) * one.ndim) for name, one in example.items()}
+
+
+def compiled(model: Any, data: Mapping[str, Any], sizes: Mapping[str, Any] | None = None) -> Density:
+    """The log density and its gradient, given all unconstrained values end to end, and then the data.
+
+    Each variable is a vector. `sizes` has their lengths by name, unless there is only one.
+    """
+    pm, pt = libraries()
+    import pytensor
+
+    with warnings.catch_warnings(action="ignore"):
+        density, flat = model.logp(), model.value_vars[0]
+        if sizes:
+            flat, start, pieces = pt.vector("flat"), 0, {}
+            for name, size in sizes.items():
+                pieces[model.rvs_to_values[model[name]]], start = flat[start : start + size], start + size
+            density = pytensor.graph_replace(density, pieces)
+        # PyTensor keeps this on disk, where nutpie's own compiler takes many seconds in every process.
+        # ShapeOpt orders the graph differently each time, which would miss that cache.
+        mode = pytensor.compile.get_mode("NUMBA").excluding("ShapeOpt")
+        function = pm.compile([flat, *data.values()], [density, pytensor.grad(density, flat)], mode=mode)
+    function.trust_input = True
+    return function
+
+
+def sample(
+    function: Density,
+    data: Mapping[str, np.ndarray],
+    start: np.ndarray,
+    kept: int,
+    draws: int,
+    seed: int,
+    name: str,
+    setting: str,
+) -> tuple[np.ndarray, dict[str, float]]:
+    """The first `kept` unconstrained values, and their diagnostics. A fit that does not converge is an error."""
+    import arviz
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    def density(values: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = function(values, *data.values())
+        return float(value), gradient
+
+    model = from_pyfunc(
+        len(start),
+        lambda: density,
+        lambda *_: lambda values: {"kept": values[:kept].copy()},
+        [np.dtype(float)],
+        [(kept,)],
+        ["kept"],
+        make_initial_point_fn=lambda stream: start + np.random.default_rng(stream).uniform(-1, 1, len(start)),
+    )
+    for accept, tune in ((0.8, 200), (0.98, 1500)):
+        # One core, because the chains share one compiled function and its buffers.
+        options = {"chains": CHAINS, "cores": 1, "seed": seed + 1, "progress_bar": False, "save_warmup": False}
+        trace = nutpie.sample(model, draws=draws, tune=tune, target_accept=accept, **options)
+        values = trace.posterior["kept"].to_numpy()  # chains, draws, values
+        by_value = np.moveaxis(values, -1, 0)
+        found = {
+            "r_hat": float(np.max([arviz.rhat(one) for one in by_value])),
+            "ess": float(np.min([arviz.ess(one) for one in by_value])),
+            "divergent": float(trace.sample_stats["diverging"].mean()),
+        }
+        if found["r_hat"] <= MAX_RHAT and found["ess"] >= MIN_ESS and found["divergent"] <= MAX_DIVERGENT:
+            return values.reshape(-1, kept), found
+    raise RweError(
+        f"{name} did not converge (R-hat {found['r_hat']:.2f}, {found['ess']:.0f} effective draws, "
+        f"{found['divergent']:.0%} divergent). Raise {setting}."
+    )

@@ -1,0 +1,29 @@
+"""A saved model: a pickle of plain data and of the libraries' own estimators, and of no class of this package."""
+
+import pickle
+import zlib
+from pathlib import Path
+from typing import Any
+
+from rwe_spark.errors import RweError
+from rwe_spark.tables import FORMAT_VERSION
+
+MAGIC = b"rwe-spark model "
+Model = dict[str, Any]
+
+
+def dumped(study: str, model: Model) -> bytes:
+    return MAGIC + b"%d\n" % FORMAT_VERSION + zlib.compress(pickle.dumps(model | {"study": study}), 1)
+
+
+def load_model(path: str | Path) -> Model:
+    """From a `.model` file, or an output folder that has one. Loading runs code, so the file must be trusted."""
+    found = sorted(Path(path, "rows").glob("*.model")) if Path(path).is_dir() else [Path(path)]
+    if len(found) != 1:
+        raise RweError(f"Give one .model file. {path} has: {', '.join(f'rows/{one.name}' for one in found) or 'none'}.")
+    header, _, content = found[0].read_bytes().partition(b"\n")
+    if not header.startswith(MAGIC):
+        raise RweError(f"{found[0]} is not a model that rwe saved.")
+    if int(header.removeprefix(MAGIC)) > FORMAT_VERSION:
+        raise RweError(f"{found[0]} was saved by a newer rwe-spark. Upgrade to open it.")
+    return pickle.loads(zlib.decompress(content))

@@ -1,0 +1,121 @@
+"""Multi-criteria scores, from draws of mean outcomes.  # draws, treatments, criteria"""
+
+import numpy as np
+import pandas as pd
+
+from rwe_spark.settings import Criteria
+from rwe_spark.stats.standings import ENDS, standings
+
+WEIGHT_DRAWS = 4000
+
+
+def draw_weights(criteria: Criteria, count: int, seed: int) -> np.ndarray:
+    """Uniform over the weights that add up to 1 and that the file allows.  # draws, criteria"""
+    rng, entries = np.random.default_rng(seed), list(criteria.criteria.values())
+    if entries[0].order is not None:
+        falling = -np.sort(-rng.dirichlet(np.ones(len(entries)), count))
+        places = (np.array([one.order for one in entries]) + rng.random(falling.shape) / 2).argsort().argsort()
+        return np.take_along_axis(falling, places, 1)
+    low, high = np.array([one.bounds for one in entries]).T
+    free = np.flatnonzero(high > low)
+    if not len(free):
+        return np.tile(low / low.sum(), (count, 1))
+    weights = np.tile(low + (high - low) * (1 - low.sum()) / (high - low).sum(), (count, 1))
+    for _ in range(40 * (len(free) - 1)):  # Gibbs steps, each moving weight between two criteria
+        one, other = rng.choice(free, 2, replace=False)
+        both = weights[:, one] + weights[:, other]
+        least, most = np.maximum(low[one], both - high[other]), np.minimum(high[one], both - low[other])
+        weights[:, one] = least + (most - least) * rng.random(count)
+        weights[:, other] = both - weights[:, one]
+    return weights
+
+
+def central_weights(criteria: Criteria) -> np.ndarray:
+    return draw_weights(criteria, WEIGHT_DRAWS, seed=0).mean(0)
+
+
+def described(criteria: Criteria) -> pd.DataFrame:
+    rows = [
+        (
+            name,
+            *one.ends,
+            f"order {one.order}" if one.order else " to ".join(f"{end:g}" for end in dict.fromkeys(one.bounds)),
+        )
+        for name, one in criteria.criteria.items()
+    ]
+    columns = ["criterion", "worst", "best", "given"]
+    return pd.DataFrame(rows, columns=columns).assign(weight=central_weights(criteria), note=criteria.note or None)
+
+
+def values(means: np.ndarray, criteria: Criteria) -> np.ndarray:
+    return np.stack([one.value(means[..., place]) for place, one in enumerate(criteria.criteria.values())], -1)
+
+
+def _summary(name: str, draws: np.ndarray) -> dict[str, np.ndarray]:
+    lower, upper = np.quantile(draws, ENDS, axis=0)
+    return {name: draws.mean(0), "lower": lower, "upper": upper}
+
+
+def score_tables(names: list[str], means: np.ndarray, criteria: Criteria, seed: int) -> dict[str, pd.DataFrame]:
+    worth, weights = values(means, criteria), central_weights(criteria)
+    order = np.argsort(-worth.mean(0) @ weights, kind="stable")
+    names, means, worth = [names[at] for at in order], means[:, order], worth[:, order]
+    scores, (first, second) = worth @ weights, np.triu_indices(len(names), 1)
+    best = np.bincount(scores.argmax(1), minlength=len(names)) / len(scores)
+    cells = pd.MultiIndex.from_product([names, criteria.criteria], names=["treatment", "criterion"])
+    parts = {"weight": np.tile(weights, len(names)), "part": (worth.mean(0) * weights).ravel()}
+    pairs = {"treatment": np.array(names)[first], "comparator": np.array(names)[second]}
+    gaps = scores[:, first] - scores[:, second]
+
+    anything = np.random.default_rng(seed).dirichlet(np.ones(len(weights)), len(worth))
+    acceptability = []
+    for label, drawn in {"as given": draw_weights(criteria, len(worth), seed), "any": anything}.items():
+        uncertain = np.einsum("dtc,dc->dt", worth, drawn)
+        acceptability.append(
+            standings(names, uncertain.mean(0), uncertain, "higher")["rank_probabilities"].assign(weights=label)
+        )
+    edges = np.linspace(*np.quantile(scores[:, :5], [0.001, 0.999]) + np.array([-1e-9, 1e-9]), 41)
+    densities = [
+        pd.DataFrame(
+            {
+                "treatment": name,
+                "score": (edges[1:] + edges[:-1]) / 2,
+                "density": np.histogram(one, edges)[0] / len(one) / np.diff(edges),
+            }
+        )
+        for name, one in zip(names[:5], scores.T, strict=False)
+    ]
+    return {
+        "benefit_risk": pd.DataFrame(
+            {"treatment": names, **_summary("score", scores), "rank": range(1, len(names) + 1), "p_best": best}
+        ),
+        "benefit_risk_densities": pd.concat(densities),
+        "benefit_risk_parts": pd.DataFrame(
+            _summary("mean", means.reshape(len(means), -1)) | parts, cells
+        ).reset_index(),
+        "benefit_risk_pairs": pd.DataFrame(pairs | _summary("difference", gaps) | {"probability": (gaps > 0).mean(0)}),
+        "benefit_risk_acceptability": pd.concat(acceptability),
+        "benefit_risk_flips": _flips(names, worth, weights, list(criteria.criteria)),
+    }
+
+
+def _flips(names: list[str], worth: np.ndarray, weights: np.ndarray, criteria: list[str]) -> pd.DataFrame:
+    """The nearest weight on each side at which the first treatment is overtaken, the others' keeping proportion."""
+    rows, lead = [], worth[:, :1] - worth
+    for place, name in enumerate(criteria):
+        others = np.delete(weights, place) + 1e-12
+        at_0, at_1 = np.delete(lead, place, -1) @ others / others.sum(), lead[..., place]
+        for end, nearest in ((at_1, np.argmin), (at_0, np.argmax)):
+            if len(rivals := np.flatnonzero(end.mean(0) < 0)):
+                crossings = at_0.mean(0)[rivals] / (at_0 - at_1).mean(0)[rivals]
+                rival = rivals[nearest(crossings)]
+                # The weights at which neither is clearly ahead (Fieller's interval).
+                grid = np.linspace(0, 1, 501)
+                lower, upper = np.quantile(
+                    np.outer(at_0[:, rival], 1 - grid) + np.outer(at_1[:, rival], grid), ENDS, axis=0
+                )
+                flip = crossings[nearest(crossings)]
+                unclear = np.r_[flip, grid[(lower <= 0) & (upper >= 0)]]
+                row = {"criterion": name, "weight": weights[place], "leader": names[0], "successor": names[rival]}
+                rows.append(row | {"flip": flip, "lower": unclear.min(), "upper": unclear.max()})
+    return pd.DataFrame(rows)

@@ -1,0 +1,76 @@
+"""The tables of the individual-effects study."""
+
+from rwe_spark.tables.declare import PERSON_ID, Field, estimate, table
+
+_COVARIATE = Field("covariate", "string", "The covariate")
+_QUINTILE = Field("quintile", "bigint", "Of held-out rows; 1 is predicted to benefit most")
+
+ITE_SUMMARY = table(
+    "ite_summary",
+    "The average effect, from everyone; and the model's tests, from held-out patients.",
+    Field("measure", "string", "Such as `average effect`, `calibration slope`, `Q-score` or `AUTOC`"),
+    *estimate("estimate", "Its value"),
+    Field("p", "double", "One-sided, for no heterogeneity"),
+    Field("treatment", "string", "The treatment whose effect it is"),
+    Field("comparator", "string", "The other"),
+    public=True,
+)
+ITE_LEARNERS = table(
+    "ite_learners",
+    "The competing learners.",
+    Field("learner", "string", "Its name"),
+    Field("loss", "double", "Its cross-validated R-loss, over that of one average effect"),
+    Field("weight", "double", "Its share in the model"),
+    public=True,
+)
+ITE_QUINTILES = table(
+    "ite_quintiles",
+    "Effects by predicted benefit.",
+    _QUINTILE,
+    Field("predicted", "double", "The mean predicted effect"),
+    *estimate("effect", "The observed effect, doubly robust"),
+    *estimate("ratio", "For counts: the negative binomial rate ratio", prefixed=True),
+    Field("time_treated", "double", "For counts: the mean time on the treatment"),
+    Field("time_comparator", "double", "The same on the comparator"),
+    public=True,
+)
+ITE_CHARACTERISTICS = table(
+    "ite_characteristics",
+    "Who is in each quintile.",
+    _QUINTILE,
+    _COVARIATE,
+    Field("mean", "double", "Empty where it rests on 1 to 10 rows"),
+    public=True,
+)
+ITE_TARGETING = table(
+    "ite_targeting",
+    "The curve whose area is the AUTOC.",
+    Field("share", "double", "The share treated, from the most predicted benefit down"),
+    *estimate("gain", "Their observed benefit beyond everyone's"),
+    public=True,
+)
+ITE_IMPORTANCES = table(
+    "ite_importances",
+    "Which covariates change the effect, the most important first.",
+    _COVARIATE,
+    Field("shap", "double", "Its mean absolute SHAP value in the combined model"),
+    Field("forest", "double", "Its share of the heterogeneity in the causal forest, as in the paper"),
+    public=True,
+)
+ITE_DEPENDENCE = table(
+    "ite_dependence",
+    "SHAP dependence, in bins of 11 or more patients.",
+    _COVARIATE,
+    Field("value", "double", "The bin's mean"),
+    Field("shap", "double", "What that value adds to the effect"),
+    public=True,
+)
+ITE_EFFECTS = table(
+    "ite_effects",
+    "The predicted effect for each snapshot on either regimen.",
+    PERSON_ID,
+    Field("first_date", "date", "The day of its first result"),
+    *estimate("effect", "The outcome under the treatment less that under the comparator"),
+)
+FILE_FIELDS = Field("name", "string", "Its name in rows/"), Field("content", "binary", "The file")
+ITE_FILES = table("ite_files", "The saved model.", *FILE_FIELDS)
