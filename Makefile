@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint docs bench accuracy scale java
+.PHONY: install demo test lint docs bench accuracy scale java horovod distributed
 
 install: .venv/.installed
 
@@ -35,9 +35,28 @@ bench: java install
 	$(BIN)/python -m benchmarks.networks
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.claims
+	$(BIN)/python -m benchmarks.hypoglycemia --runs 0
+	$(BIN)/python -m benchmarks.effects speed
+	$(BIN)/python -m benchmarks.benefit_risk speed
+	$(BIN)/python -m benchmarks.phenotype speed
 
 accuracy: install
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.checks --seed 5000
+	$(BIN)/python -m benchmarks.hypoglycemia
+	$(BIN)/python -m benchmarks.effects trials
+	$(BIN)/python -m benchmarks.benefit_risk coverage
 
 scale: java install
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.effects scale
+	$(BIN)/python -m benchmarks.phenotype scale
+
+# Needs g++ and CMake 3.
+horovod: install
+	CXX=$(CURDIR)/conf/cxx17 MAKEFLAGS=-j2 HOROVOD_WITH_PYTORCH=1 HOROVOD_WITH_GLOO=1 HOROVOD_WITHOUT_MPI=1 \
+		HOROVOD_WITHOUT_TENSORFLOW=1 HOROVOD_WITHOUT_MXNET=1 $(BIN)/pip install --no-build-isolation horovod==0.28.1
+
+# Both launchers listen on every interface, so this runs in a network namespace that has only loopback.
+distributed: java horovod
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.distributed'

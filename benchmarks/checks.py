@@ -4,6 +4,7 @@ import argparse
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import pandas as pd
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -30,9 +31,9 @@ def check(scenario, seed, snapshots=10_000, regimens=9):
     names, (test, train) = covariates(rows), (part for _, part in rows.groupby("split"))
     compared = compare_alone(build_stratum(train, names), study)
     ranks = rank(compared.comparisons, compared.network, study).tables["rankings"].set_index("treatment")["rank"]
-    held = tier_effects(test, np.sign(tiers(test["treatment"], ranks.to_dict())), names, study)
+    held = tier_effects(rows, np.sign(tiers(rows["treatment"], ranks.to_dict())), names, study)
     controls, lot = (FAILED in one["verdict"].tolist() for one in (compared.controls, placebo(test, names, study)))
-    return held.assign(split="test", stratum=str(seed)), controls or lot
+    return held.query("split == 'test'").assign(stratum=str(seed)), controls or lot
 
 
 def claims(strata):
@@ -56,6 +57,8 @@ def main():
             seeds = options.seed + place * options.runs + np.arange(round(share * options.runs))
             held, fails = zip(*pool.map(check, [name] * len(seeds), seeds.tolist()), strict=True)
             print(f"{name}, {len(seeds)} strata: {np.mean(fails):.1%} fail the verdict", flush=True)
+            z = pd.concat(held).eval("3.92 * effect / (upper - lower)")
+            print(f"  held-out z-scores have mean {z.mean():.2f} and SD {z.std():.2f}")
             for size in (1, 2, 4):
                 studies = [claims(held[at : at + size]) for at in range(0, len(held) - size + 1, size)]
                 print(f"  a benefit is claimed in {np.mean(studies):.1%} of {len(studies)} studies of {size} strata")

@@ -45,7 +45,7 @@ def bare_scan(lake):
 
 
 def measure(spark, folder, people):
-    synthesise(spark, folder / "claims", people, seed=11, unrelated=UNRELATED)
+    synthesise(spark, folder / "claims", people, seed=11, unrelated=UNRELATED, screened=0)
     settings, lake = load_settings(values={"site.input": str(folder / "claims")}), Lake(spark, folder / "tables")
     works = {
         "copy": lambda: bare_copy(spark, folder / "claims", folder / "copy"),

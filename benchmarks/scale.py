@@ -47,13 +47,13 @@ def gigabytes(folder):
 
 
 def generate(folder, rows):
-    size = ["--patients", str(int(rows / SOURCE_PER_PERSON)), "--unrelated", str(UNRELATED)]
+    size = ["--patients", str(int(rows / SOURCE_PER_PERSON)), "--unrelated", str(UNRELATED), "--screened", "0"]
     subprocess.run([RWE, "synth", "--out", folder, "--seed", "12", *size], check=True, stdout=subprocess.DEVNULL)
 
 
 def claims(folder, rows):
     generate(folder / "claims", rows)
-    cost = watched([RWE, "run", "--input", folder / "claims", "--out", folder / "out"])
+    cost = watched([RWE, "run", "rank", "--input", folder / "claims", "--out", folder / "out"])
     results = {
         name: pd.read_csv(folder / f"out/results/{name}.csv")
         for name in ("profile", "attrition", "comparisons", "rankings")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from rwe_spark.explorer.options import recommend
 from rwe_spark.lake.session import spark_session
 from rwe_spark.pipeline.flat import rank_file
 from rwe_spark.pipeline.jobs import run_jobs
@@ -15,10 +16,10 @@ from rwe_spark.synth.write import synthesise
 
 spark = spark_session()  # in a notebook that has a session, this is that session
 claims = Path("out/tutorial/claims")
-synthesise(spark, claims, patients=10_000, unrelated=10)
+synthesise(spark, claims, patients=6000, unrelated=10, screened=0)
 
 # %%
-run = run_jobs(load_settings(values={"site.input": str(claims), "site.out": "out/tutorial"}), spark=spark)
+run = run_jobs(load_settings(values={"site.input": str(claims), "site.out": "out/tutorial"}), ["rank"], spark)
 print(run.results["attrition"])
 
 # %%
@@ -43,3 +44,10 @@ naive = rank_file(
     out="out/tutorial-flat",
 )
 print(naive.results["rankings"].merge(best[["treatment", "truth"]])[["treatment", "effect", "truth"]])
+
+# %% [markdown]
+# The options for one patient, as the report's explorer gives them.
+
+# %%
+answer = recommend(run.out, age=58, cci=1, current="metformin", egfr=80, conditions=["heart_failure"])
+print(*answer["text"]["picks"], sep="\n")

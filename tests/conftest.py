@@ -30,7 +30,7 @@ def data():
 def claims(spark, tmp_path_factory):
     """A small generated population, in OMOP."""
     folder = tmp_path_factory.mktemp("claims")
-    synthesise(spark, folder, patients=4000, seed=3, unrelated=5)
+    synthesise(spark, folder, patients=4000, seed=3, unrelated=5, screened=0)
     return folder
 
 

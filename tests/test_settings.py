@@ -35,3 +35,18 @@ def test_a_bad_assignment_is_named():
         load_settings(assignments=["study.sead=1"])
     with pytest.raises(RweError, match="key=value"):
         load_settings(assignments=["study.seed"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a: " + "[" * 5000 + "]" * 5000, "nested too deeply"),
+        ("a: &a [*a]", "limit of 1,000,000 values"),
+        ("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "1,000,000 values"),
+    ],
+    ids=["deep", "endless", "doubling"],
+)
+def test_a_file_past_the_limits_is_refused(tmp_path, text, message):
+    (tmp_path / "big.yaml").write_text(text)
+    with pytest.raises(RweError, match=message):
+        load_settings([tmp_path / "big.yaml"])

@@ -3,7 +3,10 @@
 import atexit
 import gc
 import io
+import json
 import sys
+from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,7 +15,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from rwe_spark import __version__
-from rwe_spark.errors import RweError
+from rwe_spark.errors import SYNTHETIC, RweError
 from rwe_spark.progress import console
 
 if TYPE_CHECKING:
@@ -64,6 +67,9 @@ def synth(
     seed: Annotated[int, typer.Option(min=0)] = 0,
     layout: Literal["omop", "tuva"] = "omop",
     unrelated: Annotated[int, typer.Option(min=0, help="The mean number of unrelated claims per person.")] = 100,
+    screened: Annotated[
+        int | None, typer.Option(min=0, help="More people, with screenings; by default a quarter.")
+    ] = None,
     conf: Conf = None,
     assignments: Set = None,
     debug: Debug = False,
@@ -73,7 +79,7 @@ def synth(
     from rwe_spark.synth.write import synthesise
 
     spark = spark_session(_settings(conf, assignments).site.spark)
-    synthesise(spark, out, patients, seed, layout, unrelated)
+    synthesise(spark, out, patients, seed, layout, unrelated, screened)
     stdout.print(f"Next: rwe run --input {out} --layout {layout} --out DIR", soft_wrap=True)
 
 
@@ -92,6 +98,7 @@ def run(
     conf: Conf = None,
     assignments: Set = None,
     as_of: Annotated[str | None, typer.Option(help="Leave out services after this day, as YYYY-MM-DD.")] = None,
+    replay: Annotated[str | None, typer.Option(help="Compute an earlier run again, given its id in runs/.")] = None,
     debug: Debug = False,
 ) -> None:
     """Run studies on Spark, from a site's tables to results."""
@@ -99,7 +106,7 @@ def run(
     settings = _settings(conf, assignments, flags)
     from rwe_spark.pipeline.jobs import run_jobs
 
-    finished = run_jobs(settings, jobs or ())
+    finished = run_jobs(settings, jobs or (), replay=replay)
     for notice in finished.manifest["notices"]:
         console.print(notice)
     _show(finished)
@@ -247,6 +254,25 @@ def benefit_risk(
 
 
 @app.command()
+def phenotype(
+    file: File,
+    label: Annotated[str, typer.Option(help="The gold standard's column, 0 or 1. A row without one is only scored.")],
+    out: Out,
+    features: Annotated[str, typer.Option(help="Columns as A,B; or all. Leave out what defines the label.")] = "all",
+    rules: Annotated[str, typer.Option(help="Columns of rule-based algorithms to compare, as A,B.")] = "",
+    patient: Patient = None,
+    conf: Conf = None,
+    assignments: Set = None,
+    debug: Debug = False,
+) -> None:
+    """Learn who counts as a case, and measure how well."""
+    from rwe_spark.pipeline.flat import phenotype_file
+
+    roles = {"label": label, "patient": patient, "features": _names(features), "rules": _listed(rules)}
+    _show(phenotype_file(file, **roles, out=out, settings=_settings(conf, assignments)))  # type: ignore[arg-type]
+
+
+@app.command()
 def score(
     file: File,
     model: Annotated[Path, typer.Option(help="A .model file that you trust, or the output folder that has it.")],
@@ -262,6 +288,60 @@ def score(
     with to.open("x", encoding="utf-8") as written:
         written.write(scores)
     stdout.print(f"Scores: {to}", soft_wrap=True)
+
+
+@app.command()
+def recommend(
+    results: Annotated[Path, typer.Option(help="The output folder of `rwe run`, or its results/.")],
+    age: Annotated[float, typer.Option(help="In years.")],
+    cci: Annotated[int, typer.Option(help="The unweighted Charlson count, diabetes included.")],
+    current: Annotated[str, typer.Option(help="Today's regimen, as A+B.")] = "",
+    egfr: float | None = None,
+    conditions: Annotated[
+        list[str] | None, typer.Option("--condition", help="Such as heart_failure; may be repeated.")
+    ] = None,
+    baseline: Annotated[
+        float | None, typer.Option(help="Today's HbA1c, or whatever result the study ranks by.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+    debug: Debug = False,
+) -> None:
+    """Show the ranked options for one patient's profile."""
+    from rwe_spark.explorer.options import recommend
+
+    answer = recommend(
+        results, age=age, cci=cci, current=current, egfr=egfr, conditions=conditions or (), baseline=baseline
+    )
+    if as_json:
+        return print(json.dumps(answer, indent=2))
+    text = answer["text"]
+    stdout.print("\n".join([*text["warnings"], *text["picks"], *text["lines"]]), soft_wrap=True)
+    _print_table(text["columns"], text["rows"])
+    return stdout.print("\n".join(text["removed"]), soft_wrap=True)
+
+
+@app.command()
+def diff(before: Path, after: Path, debug: Debug = False) -> None:
+    """Compare two runs: output folders, or folders in their runs/."""
+    from rwe_spark.pipeline.changes import compare_runs
+
+    changes = compare_runs(before, after)
+    if changes.synthetic:
+        stdout.print(SYNTHETIC)
+    for rows, same in ((changes.inputs, "No setting or version differs."), (changes.ranks.round(2), "No rank moved.")):
+        _print_table(list(rows), rows.astype(object).where(rows.notna(), "").astype(str).to_numpy().tolist())
+        stdout.print(same * rows.empty)
+
+
+def _print_table(titles: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool] = ()) -> None:
+    sides = zip_longest(titles, numeric)
+    table = Table(
+        *(Column(title, justify="right" if right else "left") for title, right in sides), box=None, pad_edge=False
+    )
+    for row in rows:
+        table.add_row(*(cell.replace("\N{MINUS SIGN}", "-") for cell in row))
+    if rows:
+        stdout.print(table, "")
 
 
 def _settings(
@@ -283,17 +363,13 @@ def _names(names: str) -> list[str] | Literal["all"]:
 def _show(finished: "Run", **replaced: "pd.DataFrame") -> None:
     from rwe_spark.report.page import sections
 
+    if finished.manifest["settings"]["site"]["synthetic"]:
+        stdout.print(SYNTHETIC)
     for section in sections(finished.results | replaced, finished.manifest):
         for line in [*section.problems, *section.findings]:
             stdout.print(line, soft_wrap=True)
-        if (grid := section.summary) and grid.rows:
-            sides = zip(grid.columns, grid.numeric, strict=True)
-            table = Table(
-                *(Column(name, justify="right" if right else "left") for name, right in sides), box=None, pad_edge=False
-            )
-            for row in grid.rows:
-                table.add_row(*(cell.replace("\N{MINUS SIGN}", "-") for cell in row))
-            stdout.print(table, "")
+        if grid := section.summary:
+            _print_table(list(grid.columns), grid.rows, grid.numeric)
     for title, name in {"Results:": "results", "Private:": "rows", "Report: ": "report.html"}.items():
         if (finished.out / name).exists():
             stdout.print(f"{title} {finished.out / name}", soft_wrap=True)

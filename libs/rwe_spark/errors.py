@@ -1,7 +1,12 @@
-"""The error that users see, and how a count may appear in it."""
+"""The error and the warning that users see, and how a count may appear in them."""
 
 SMALLEST_COUNT = 11
 """Counts of patients or events from 1 to 10 never leave the private tables."""
+
+
+SYNTHETIC = "SYNTHETIC DATA: these results say nothing of real patients."
+SYNTHETIC_FILE = "SYNTHETIC"
+"""Lies beside generated claims, and beside their results."""
 
 
 class RweError(Exception):

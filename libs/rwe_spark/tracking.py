@@ -18,6 +18,7 @@ METRICS = {
     "diagnostics": ["stratum"],
     "validation": ["stratum", "split", "contrast"],
     "benefit_risk": ["stratum", "treatment"],
+    "phenotype": ["condition", "model"],
     "ite_summary": ["measure"],
     "event_sources": ["source"],
     "insulin_rates": ["insulin", "outcome"],

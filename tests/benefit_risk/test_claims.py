@@ -78,4 +78,3 @@ def test_the_best_for_hba1c_loses_at_the_true_weight_also_when_events_prompt_a_s
     rates = found["benefit_risk_parts"].query("criterion == 'hypoglycemia'").set_index(["treatment", "stratum"])["mean"]
     assert list(rates["sulfonylurea"]) == pytest.approx([2, 2], rel=0.08)
     assert list(rates["dpp4"]) == pytest.approx([0.2, 0.2], abs=0.06)
-    print(flips, rates)

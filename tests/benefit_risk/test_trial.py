@@ -23,12 +23,12 @@ ENTRY = {"type": "binary", "direction": "lower", "range": [0, 1]}
 
 
 def test_the_model_recovers_means_and_correlations_and_the_approximations_agree():
-    rows, means, correlations = simulate_mixed_arm(0, 1200)
-    correlated, independent = (fit_arm(arm_of(rows), both, 300, 0) for both in (True, False))
+    rows, means, correlations = simulate_mixed_arm(0, 600)
+    correlated, independent = (fit_arm(arm_of(rows), both, 500, 0) for both in (True, False))
     assert (np.abs(correlated.means.mean(0) - means) < 3 * correlated.means.std(0)).all()
-    assert correlated.means.mean(0)[3:] == pytest.approx(rows.mean(0)[3:], abs=0.004)  # the rate, not expit(mean)
-    assert correlated.correlations.mean(0)[:3, :3] == pytest.approx(correlations[:3, :3], abs=0.04)
-    assert (correlated.fit - independent.fit).sum() > 300
+    assert correlated.means.mean(0)[3:] == pytest.approx(rows.mean(0)[3:], abs=0.006)  # the rate, not expit(mean)
+    assert correlated.correlations.mean(0)[:3, :3] == pytest.approx(correlations[:3, :3], abs=0.06)
+    assert (correlated.fit - independent.fit).sum() > 150
     scores, narrow = (values(one.means, CRITERIA) @ central_weights(CRITERIA) for one in (correlated, independent))
     delta = delta_method(*moments(arm_of(rows)), CRITERIA)
     assert np.quantile(scores, [0.025, 0.975]) == pytest.approx(

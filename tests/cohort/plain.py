@@ -60,7 +60,8 @@ def judge_pair(person, first, second, end, areas, codes, study):
     age = day.year - born.year - ((day.month, day.day) < (born.month, born.day))
     ever = {name for filled, _, classes in person["fills"] if filled <= day for name in classes}
     mostly_type_1 = len(days["type_1_diabetes"]) > len(days["type_2_diabetes"])
-    prior, current = active(person, day, rules.grace_days), active(person, later, rules.grace_days)
+    taken = min(later, day + timedelta(rules.early_days)) if rules.design == "early_regimen" else later
+    prior, current = active(person, day, rules.grace_days), active(person, taken, rules.grace_days)
     classes = [*rules.classes, *rules.unranked_classes]
     since = day - timedelta(rules.lookback_days)
     draw = int(hashlib.sha256(f"{study.seed}:{person['id']}".encode()).hexdigest()[:8], 16) / 2**32
@@ -75,9 +76,11 @@ def judge_pair(person, first, second, end, areas, codes, study):
         all(covered(person, benefit, since, later, rules.max_gap_days) for benefit in ("medical", "pharmacy")),
         current & set(classes),
         not current & set(rules.unranked_classes),
+        *([current & set(classes) != prior & set(classes)] if rules.design == "new_users" else []),
         True,  # the paper's strata leave nobody out
         draw >= rules.test_share,
     ]
+    years = max((later - day).days, 1) / 365.25
     cci = sum(bool(days[name]) for name in rules.charlson)
     row = {
         "person_id": person["id"],
@@ -89,6 +92,11 @@ def judge_pair(person, first, second, end, areas, codes, study):
         "prior_treatment": "+".join(name for name in classes if name in prior),
         "outcome": round(follow_up - baseline, 6),
         "cci": cci,
+        "follow_up_weight": 1,
+        **{
+            f"control_{name}": bool(coded_days(person, codes.conditions[name], later) - days[name]) / years
+            for name in rules.controls
+        },
         "baseline_hba1c": baseline,
         "age": age,
         "female": person["sex"] and person["sex"] == "female",

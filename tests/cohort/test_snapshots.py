@@ -48,6 +48,7 @@ def draw_person(name, rng, rules):
     chosen += ["type_2_diabetes"] * rng.choice([0, 1, 2, 3, 3]) + ["type_1_diabetes"] * rng.choice([0, 0, 2, 5])
     chosen += [one for one in rules.exclusions if rng.random() < 0.04]
     codes = [(near(days[0], rng.choice([0, -1, -50])), *code(one)) for one in chosen]
+    codes += [(near(rng.choice(days)), *code(one)) for one in rng.sample(rules.controls, 2)]
     # The same characters in another system mean something else.
     codes += [(first, "ICD10CM", "V420"), (first, "SNOMED", "15777000"), *codes[:2]]
 
@@ -112,13 +113,17 @@ def history(spark, people):
 
 
 OTHER_RULES = "min_baseline=8 min_window_days=60 max_window_days=180 min_age=21 lookback_days=180 max_gap_days=0"
-OTHER_RULES += " runout_days=30 grace_days=0 test_share=0.5"
+OTHER_RULES += " runout_days=30 grace_days=0 test_share=0.5 design=early_regimen early_days=70"
 
 
 @pytest.mark.parametrize(
     "assignments",
-    [[], ["study.seed=5", "study.as_of=2019-07-19", *(f"study.cohort.{one}" for one in OTHER_RULES.split())]],
-    ids=["defaults", "other thresholds"],
+    [
+        ["study.cohort.design=new_users"],
+        [],
+        ["study.seed=5", "study.as_of=2019-07-19", *(f"study.cohort.{one}" for one in OTHER_RULES.split())],
+    ],
+    ids=["new users", "defaults", "other thresholds"],
 )
 def test_snapshots_equal_the_plain_implementation_row_for_row(spark, assignments):
     study = load_settings(assignments=assignments).study

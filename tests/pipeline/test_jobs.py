@@ -1,5 +1,7 @@
 import json
 import shutil
+from dataclasses import replace
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -13,8 +15,9 @@ from rwe_spark.errors import RweError
 from rwe_spark.lake.session import without_row_values
 from rwe_spark.lake.store import Lake
 from rwe_spark.pipeline.ingest import read_history
-from rwe_spark.pipeline.jobs import run_jobs
+from rwe_spark.pipeline.jobs import JOBS, run_jobs
 from rwe_spark.settings import Study, load_settings
+from rwe_spark.sources.files import Input
 
 MARKER = "ZQX-MARKER-"
 PROMISED = {
@@ -67,7 +70,7 @@ def test_the_results_have_their_promised_columns_and_hold_the_truth(run, claims)
     assert len(rankings) >= 10
     assert rankings["truth"].between(rankings["lower"], rankings["upper"]).mean() >= 0.8
     report = (run.out / "report.html").read_text()
-    assert all(part in report for part in ("Attrition", "Table 1", "Covariate balance", "<svg", "metformin+glp1"))
+    assert all(part in report for part in ("Cohort flow", "Table 1", "Covariate balance", "<svg", "metformin+glp1"))
 
 
 def test_the_generator_plants_people_for_every_rule(lake):
@@ -126,8 +129,50 @@ def test_later_jobs_rerun_alone_in_a_folder_of_their_own(spark, run, copied):
     assert not published.results["balance"]["covariate"].str.match("female|prior_").any()
     assert (copied / "results").resolve() == copied / "runs" / published.manifest["id"] / "results"
     assert (copied / "runs" / run.manifest["id"] / "report.html").exists()
-    with pytest.raises(RweError, match=r"study\.ranking\.method has changed since `compare` ran"):
-        run_jobs(settings(copied, None, "study.ranking.method=default"), ["rank"], spark)
+    assert published.manifest["jobs"] == ["compare", "rank"]
+    assert "validation" not in published.results
+    assert "`validate` are left out" in published.manifest["notices"][0]
+
+
+def test_a_rerun_does_only_what_is_stale_and_a_failed_one_loses_no_work(spark, run, source, copied):
+    assert run_jobs(settings(copied, source), spark=spark).manifest["jobs"] == []
+    failing = JOBS | {"validate": replace(JOBS["validate"], run=lambda *_: 1 / 0)}
+    changed = settings(copied, source, "study.ranking.better=higher")
+    with mock.patch.dict(JOBS, failing), pytest.raises(ZeroDivisionError):
+        run_jobs(changed, ["validate"], spark)
+    assert pd.read_csv(copied / "results/rankings.csv")["treatment"].equals(run.results["rankings"]["treatment"])
+    resumed = run_jobs(changed, ["rank"], spark)
+    assert resumed.manifest["jobs"] == []
+    assert resumed.results["rankings"]["effect"].iloc[0] > run.results["rankings"]["effect"].iloc[0]
+
+
+def test_a_changed_source_file_changes_the_stamp(spark, source, tmp_path):
+    shutil.copy(source / "person.parquet", tmp_path)
+    before = Input(spark, str(tmp_path)).stamp()
+    assert Input(spark, str(tmp_path)).stamp() == before
+    pd.read_parquet(source / "person.parquet")[1:].to_parquet(tmp_path / "person.parquet")
+    assert Input(spark, str(tmp_path)).stamp() != before
+
+
+def test_a_replay_under_another_partitioning_gives_the_same_ranking(spark, run, copied):
+    manifest = json.loads((copied / "latest/manifest.json").read_text())
+    manifest["stamps"] = {name: manifest["stamps"][name] for name in ("ingest", "snapshots", "compare", "rank")}
+    (copied / "latest/manifest.json").write_text(json.dumps(manifest))
+    spark.conf.set("spark.sql.shuffle.partitions", 3)
+    try:
+        again = run_jobs(settings(copied, None, "site.block_rows=20000"), spark=spark, replay=manifest["id"])
+    finally:
+        spark.conf.set("spark.sql.shuffle.partitions", 2)
+    assert (again.manifest["jobs"], again.manifest["tables_read"]["diagnosis"]) == (["snapshots", "compare", "rank"], 0)
+    pd.testing.assert_frame_equal(again.results["rankings"], run.results["rankings"], atol=1e-9)
+
+
+def test_a_table_in_a_newer_format_is_refused(spark, tmp_path):
+    lake = Lake(spark, tmp_path)
+    with mock.patch("rwe_spark.lake.store.FORMAT_VERSION", tables.FORMAT_VERSION + 1):
+        lake.write_small(tables.ARMS, pd.DataFrame())
+    with pytest.raises(RweError, match="newer rwe-spark"):
+        lake.read(tables.ARMS)
 
 
 def test_unknown_units_stop_the_run_before_any_table_changes(spark, source, copied, tmp_path):

@@ -43,14 +43,14 @@ def build_spells(
     rules, keys = study.cohort, snapshots.select(*PAIR, "second_date")
     first, second = F.col("first_date"), F.col("second_date")
     fills = fills.withColumn("until", runs_out(rules.grace_days)).join(keys, "person_id")
-    fills = fills.where((F.col("date") < second) & (F.col("until") > first)).groupBy(*PAIR)
-    days = (
+    supplies = fills.where((F.col("date") < second) & (F.col("until") > first)).groupBy(*PAIR)
+    harmed = (
         days.join(keys, "person_id")
         .where((F.col("date") <= second) & (F.datediff(first, "date") < EARLIER_DAYS))
         .groupBy(*PAIR)
     )
-    rows = keys.join(fills.agg(F.collect_list(F.struct("date", "until", "classes")).alias("fills")), PAIR)
-    rows = rows.join(days.agg(F.collect_list(F.struct("date", "harm")).alias("harms")), PAIR, "left")
+    rows = keys.join(supplies.agg(F.collect_list(F.struct("date", "until", "classes")).alias("fills")), PAIR)
+    rows = rows.join(harmed.agg(F.collect_list(F.struct("date", "harm")).alias("harms")), PAIR, "left")
 
     # The regimen can change only where a fill starts or runs out. A piece is the days after `start` through `end`.
     turns = F.filter(

@@ -12,7 +12,7 @@ from rwe_spark.settings import Cohort, Criteria, Strict, read_yaml, validated
 
 T = TypeVar("T")
 System = Literal[
-    "ICD9CM", "ICD10CM", "ICD9PROC", "ICD10PCS", "HCPCS", "SNOMED", "LOINC", "RXNORM", "NDC", "ATC", "OMOP"
+    "ICD9CM", "ICD10CM", "ICD9PROC", "ICD10PCS", "HCPCS", "SNOMED", "LOINC", "RXNORM", "NDC", "ATC", "OMOP", "LOCAL"
 ]
 BY_PREFIX = {"ICD9CM", "ICD10CM", "ICD9PROC", "ICD10PCS", "NDC", "ATC"}
 

@@ -1,6 +1,6 @@
 """A person as known on a given day, `first_date`: the covariates that snapshots and episodes share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from pyspark.sql import Column, DataFrame
@@ -18,9 +18,11 @@ ORALS_BUT_METFORMIN = ["sulfonylurea", "meglitinide", "agi", "tzd", "dpp4", "sgl
 
 
 class Baseline:
-    def __init__(self, history: History, codes: Codes, rules: Cohort) -> None:
+    def __init__(
+        self, history: History, codes: Codes, rules: Cohort, cases: Callable[[DataFrame], DataFrame] | None = None
+    ) -> None:
         codes.check(rules)
-        self.history, self.codes, self.rules = history, codes, rules
+        self.history, self.codes, self.rules, self.cases = history, codes, rules, cases
         self.counted = [] if rules.type_1_share is None else [TYPE_1, rules.condition]
         self.conditions = Flags(
             [rules.condition, *self.counted, *rules.exclusions, *rules.conditions, *rules.charlson, *rules.controls]
@@ -35,6 +37,7 @@ class Baseline:
             evidence.conditions(keys, days, self.conditions, self.counted),
             evidence.drugs(keys, self.history.drug, self.classes, self.rules),
             *more,
+            *([self.cases(keys)] if self.cases else []),
         ]
         return (
             reduce(lambda left, right: left.join(right, evidence.PAIR, "left"), found, pairs)

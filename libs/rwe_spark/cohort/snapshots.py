@@ -1,6 +1,6 @@
 """`snapshots`: pairs of results with their regimens, covariates and strata, and who was lost at each rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -32,9 +32,12 @@ class Snapshots:
     cached: list[DataFrame]
 
 
-def build_snapshots(history: History, codes: Codes, study: Study) -> Snapshots:
+def build_snapshots(
+    history: History, codes: Codes, study: Study, cases: Callable[[DataFrame], DataFrame] | None = None
+) -> Snapshots:
+    """`cases` says which pairs are `positive`, where a phenotype model decides who has the condition."""
     rules = study.cohort
-    known = Baseline(history, codes, rules)
+    known = Baseline(history, codes, rules, cases)
     label = codes.labs[rules.test].label
     results = evidence.daily_results(history.lab, [rules.test])
     if study.as_of:  # everything else is read up to a result's date, so this cuts it too
@@ -116,8 +119,9 @@ def eligibility(known: Baseline, rules: Cohort) -> dict[str, Column]:
         label = known.codes.conditions[name].label
         return label[0].lower() + label[1:] if label[1:2].islower() else label
 
+    coded = {f"A code for {named(rules.condition)} by the first result": known.has(rules.condition)}
     return {
-        f"A code for {named(rules.condition)} by the first result": known.has(rules.condition),
+        **({f"A case of {rules.phenotype} by the phenotype model": F.col("positive")} if known.cases else coded),
         f"Known to be aged {rules.min_age} or more": F.col("age") >= rules.min_age,
         **known.not_type_1(),
         **{f"No {named(name)}": ~known.has(name) for name in rules.exclusions},

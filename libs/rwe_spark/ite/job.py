@@ -12,8 +12,9 @@ from rwe_spark.cohort.characteristics import covariate_names
 from rwe_spark.errors import RweError
 from rwe_spark.lake.fanout import fan_out
 from rwe_spark.settings import Ite, Study
+from rwe_spark.sources.covariates import encoded
 from rwe_spark.sources.flat import from_frame
-from rwe_spark.sources.roles import encoded, label_key
+from rwe_spark.sources.roles import label_key
 from rwe_spark.stats.ite.analysis import analyse, score
 from rwe_spark.stats.ite.sample import MIN_ARM
 from rwe_spark.stats.saved import Model

@@ -10,7 +10,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
-from rwe_spark.tables import ALL, Table
+from rwe_spark.errors import RweError
+from rwe_spark.tables import ALL, FORMAT_VERSION, Table
+
+FORMAT = "rwe_format"  # in the metadata of a table's first column, so that each Delta version has its own
 
 
 def from_pandas(spark: SparkSession, rows: pd.DataFrame, schema: str) -> DataFrame:
@@ -42,9 +45,15 @@ class Lake:
         if table.name not in self.versions:
             return from_pandas(self.spark, pd.DataFrame(), table.schema)
         version = self.read_versions[table.name] = self.versions[table.name]
-        return self.spark.read.format("delta").option("versionAsOf", version).load(str(self.root / table.name))
+        frame = self.spark.read.format("delta").option("versionAsOf", version).load(str(self.root / table.name))
+        if (found := frame.schema[0].metadata.get(FORMAT, FORMAT_VERSION)) > FORMAT_VERSION:
+            raise RweError(
+                f"The table {table.name} was written by a newer rwe-spark, in format {found}. Upgrade to open it."
+            )
+        return frame
 
     def write(self, table: Table, frame: DataFrame) -> None:
+        frame = frame.withMetadata(frame.columns[0], {FORMAT: FORMAT_VERSION})
         writer = frame.write.format("delta").mode("overwrite").option("overwriteSchema", "true")
         writer.save(str(self.root / table.name))
         self.versions[table.name] = int(str(self.spark.conf.get("spark.databricks.delta.lastCommitVersionInSession")))

@@ -1,14 +1,27 @@
-"""Which jobs a command runs, and which earlier tables it keeps."""
+"""Which jobs are stale. A job's stamp records what its tables were made from."""
 
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+import json
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from pathlib import Path
 from typing import Any
 
-from rwe_spark.errors import RweError
 from rwe_spark.lake.store import Lake
 from rwe_spark.pipeline.runs import recorded
-from rwe_spark.settings import Settings, validated
+from rwe_spark.settings import Settings, overlaid
+
+Stamp = dict[str, Any]
+# Settings that name files, whose content counts too.
+FILES = [
+    "site.layout",
+    "site.ndc_table",
+    "site.area_tables",
+    "study.codes",
+    "study.benefit_risk.criteria",
+    "study.phenotype.labels",
+]
 
 
 @dataclass(frozen=True)
@@ -18,62 +31,51 @@ class Job:
     """The jobs whose tables it reads."""
     writes: str
     reads: str
-    """The settings that decide what it writes. Its tables are never shown beside other values of them."""
+    """The settings that decide what it writes, beside those of the jobs that it needs."""
 
 
-@dataclass(frozen=True)
-class Plan:
-    chosen: list[str]
-    versions: dict[str, int]
-    """Of the tables that are kept."""
-    settings: Settings
+def above(jobs: Mapping[str, Job], name: str) -> set[str]:
+    return {one for need in jobs[name].needs.split() for one in (need, *above(jobs, need))}
 
 
-def _above(jobs: Mapping[str, Job], name: str) -> set[str]:
-    return {one for need in jobs[name].needs.split() for one in (need, *_above(jobs, need))}
+def _at(values: Any, key: str) -> Any:
+    return reduce(lambda part, step: (part or {}).get(step), key.split("."), values)
 
 
-def _holder(values: dict[str, Any], key: str) -> tuple[dict[str, Any], str]:
-    *path, name = key.split(".")
-    return reduce(lambda part, step: part.get(step, {}), path, values), name
+def inherited(settings: Settings, earlier: Mapping[str, Any], jobs: Collection[Job]) -> Settings:
+    """The settings of `jobs` keep their earlier values, except for those that were given now."""
+    kept = {key: _at(earlier, key) for job in jobs for key in job.reads.split()}
+    return overlaid(kept, settings)
 
 
-def _changed(job: Job, settings: Settings, earlier: dict[str, Any]) -> list[str]:
-    """The job's settings that were given now, with another value than its tables were made with."""
-    given, shown = settings.model_dump(mode="json", exclude_unset=True), recorded(settings)
-
-    def differs(asked: Any, now: Any, before: Any) -> bool:
-        if isinstance(asked, dict) and isinstance(before, dict) and asked.keys() <= before.keys():
-            return any(differs(asked[name], now[name], before[name]) for name in asked)
-        return bool(now != before)
-
-    found = []
-    for key in job.reads.split():
-        (asked, name), (now, _), (before, _) = (_holder(values, key) for values in (given, shown, earlier))
-        whole = name == "strata" and name in asked and now[name] != before[name]
-        if whole or (name in asked and differs(asked[name], now[name], before[name])):
-            found.append(key)
-    return found
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def plan(jobs: Mapping[str, Job], named: Sequence[str], settings: Settings, manifest: Mapping[str, Any]) -> Plan:
-    """Runs the named jobs, those between them, and any before them that never ran. `jobs` is in running order."""
-    have, earlier = manifest.get("tables", {}), manifest.get("settings", {})
-    done = {name for name, job in jobs.items() if job.writes.split()[-1] in have}
-    needed = set().union(*(_above(jobs, name) for name in named)) if named else done
-    chosen: list[str] = []
-    kept: list[str] = []
-    for name, job in jobs.items():
-        intact = name in done and set(job.needs.split()) <= set(kept)
-        if name in named or (name in needed and not intact):
-            chosen.append(name)
-        elif intact and not (changed := _changed(job, settings, earlier)):
-            kept.append(name)
-        elif intact and name in needed:
-            raise RweError(f"{changed[0]} has changed since `{name}` ran. Run `{name}` again, with the jobs after it.")
-    values = settings.model_dump(mode="json")
-    for key in (key for name in kept for key in jobs[name].reads.split()):
-        (now, name), (before, _) = _holder(values, key), _holder(earlier, key)
-        now[name] = before[name]
-    versions = {table: have[table] for name in kept for table in jobs[name].writes.split() if table in have}
-    return Plan(chosen, versions, validated(Settings, values, "Settings"))
+def _content(named: str | list[str] | None) -> list[str]:
+    paths = [Path(one) for one in ([named] if isinstance(named, str) else named or [])]
+    files = [
+        file for path in paths for file in (sorted(path.glob("*.yaml")) if path.is_dir() else [path]) if file.is_file()
+    ]
+    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+
+
+def inputs_digest(job: Job, settings: Settings, stamps: Mapping[str, Stamp]) -> str:
+    """Of its settings, the files that they name, and the stamps of the jobs that it needs."""
+    values, keys = recorded(settings), job.reads.split()
+    files = [_content(_at(values, name)) for name in FILES if name.startswith(tuple(keys))]
+    return _digest([_at(values, key) for key in keys], files, [stamps.get(need) for need in job.needs.split()])
+
+
+class Journal:
+    """The last finished run of each job, kept as soon as it ends, so that a killed run loses no finished work."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "_finished.json"
+        self.stamps: dict[str, Stamp] = json.loads(self.path.read_text()) if self.path.exists() else {}
+
+    def add(self, job: str, stamp: Stamp) -> None:
+        self.stamps[job] = stamp
+        new = self.path.with_suffix(".new")
+        new.write_text(json.dumps(self.stamps))
+        new.replace(self.path)

@@ -13,6 +13,7 @@ from rwe_spark.cohort.history import History
 from rwe_spark.cohort.snapshots import build_snapshots
 from rwe_spark.lake.store import Lake, released
 from rwe_spark.pipeline.ingest import read_history
+from rwe_spark.pipeline.phenotype import case_finder
 from rwe_spark.progress import stage
 from rwe_spark.quality.gates import check_drugs_identified
 from rwe_spark.ranking.compare import compared_rows, count_arms, estimate_effects, weigh_pairs
@@ -25,7 +26,12 @@ from rwe_spark.stats.rank import compared_arms, rank_strata
 
 def run_snapshots(lake: Lake, settings: Settings) -> None:
     with stage("Snapshots"):
-        built = build_snapshots(read_history(lake, History), load_codes(settings.study.codes), settings.study)
+        built = build_snapshots(
+            read_history(lake, History),
+            load_codes(settings.study.codes),
+            settings.study,
+            case_finder(lake, settings.study.cohort.phenotype),
+        )
         with released(built.cached):
             if built.candidates:
                 check_drugs_identified(lake.read_small(tables.PROFILE), settings.site.intake)
@@ -81,8 +87,10 @@ def run_designs(lake: Lake, settings: Settings) -> None:
     for design in dict.fromkeys(one for one in study.ranking.checks if one != study.cohort.design):
         other = changed(settings, {"study.cohort.design": design, "study.cohort.controls": ()})
         with stage(f"Snapshots of the design {design}"):
-            built = build_snapshots(history, load_codes(study.codes), other.study)
+            built = build_snapshots(
+                history, load_codes(study.codes), other.study, case_finder(lake, study.cohort.phenotype)
+            )
         with released([*built.cached, built.rows.persist()]):
             arms, compared = _compare(built.rows, other, lambda weights: weights)
-        found[design] = rank_strata(arms, compared, study)
+        found[str(design)] = rank_strata(arms, compared, study)
     lake.write_results(design_tables(lake.read_small(tables.RANKINGS), found))

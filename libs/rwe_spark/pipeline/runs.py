@@ -16,16 +16,18 @@ from typing import Any
 import pandas as pd
 
 import rwe_spark
-from rwe_spark.errors import RweError
+from rwe_spark.errors import SYNTHETIC, SYNTHETIC_FILE, RweError
+from rwe_spark.explorer.options import FILE as EXPLORER
 from rwe_spark.export import export, write_files
 from rwe_spark.progress import stage
+from rwe_spark.report.options import explorer_data
 from rwe_spark.report.page import render
 from rwe_spark.settings import Settings
 from rwe_spark.stats.verdicts import with_verdicts
 from rwe_spark.tables import FORMAT_VERSION
 
 LINKS = ["results", "report.html"]
-PACKAGES = ["pyspark", "torch", "pymc", "nutpie", "lightgbm", "numpy", "pandas"]
+PACKAGES = ["pyspark", "torch", "pymc", "nutpie", "lightgbm", "scikit-learn", "econml", "numpy", "pandas"]
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,14 @@ def output_folder(out: str | Path | None) -> Iterator[Path]:
         yield folder
 
 
-def latest_manifest(out: Path) -> dict[str, Any]:
-    path = out / "latest" / "manifest.json"
+def replayed_manifest(out: Path, run: str) -> dict[str, Any]:
+    if not (manifest := latest_manifest(out, Path("runs", Path(run).name))):
+        raise RweError(f"{out / 'runs'} has no finished run {run}.")
+    return manifest
+
+
+def latest_manifest(out: Path, run: str | Path = "latest") -> dict[str, Any]:
+    path = out / run / "manifest.json"
     manifest = json.loads(path.read_text()) if path.exists() else {}
     if manifest.get("format", FORMAT_VERSION) > FORMAT_VERSION:
         raise RweError(f"{out} was written by a newer rwe-spark, in format {manifest['format']}. Upgrade to open it.")
@@ -66,7 +74,7 @@ def latest_manifest(out: Path) -> dict[str, Any]:
 def code_version() -> dict[str, str]:
     """The digest tells apart two builds with one version number, with or without git."""
     root = Path(rwe_spark.__file__).parent
-    files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".yaml", ".j2"))
+    files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".yaml", ".j2", ".js"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
     return {"version": rwe_spark.__version__, "digest": digest} | {name: metadata.version(name) for name in PACKAGES}
 
@@ -95,9 +103,14 @@ def publish(
     folder = out / "runs" / name
     folder.mkdir(parents=True)
     public = with_verdicts(export(private))
-    write_files(public, folder / "results")
+    explorer, more = explorer_data(public, whole), dict[str, bytes]()
+    if explorer:
+        more[EXPLORER] = json.dumps(explorer, separators=(",", ":")).encode()
+    if whole["settings"]["site"]["synthetic"]:
+        more[SYNTHETIC_FILE] = f"{SYNTHETIC}\n".encode()
+    write_files({**public, **more}, folder / "results")
     with stage("Report"):
-        (folder / "report.html").write_text(render(public, whole), encoding="utf-8")
+        (folder / "report.html").write_text(render(public, whole, explorer), encoding="utf-8")
     (folder / "manifest.json").write_text(json.dumps(whole, indent=2))
     if rows:
         write_files(rows, out / "private" / name)

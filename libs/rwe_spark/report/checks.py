@@ -28,7 +28,7 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
     if "unranked" not in public or public["rankings"].empty:
         return []
     verdicts = public["rankings"].groupby("stratum")["hidden_bias"].first()
-    findings, problems = [], []
+    findings, problems = list[str](), list[str]()
     if passed := (verdicts == PASSED).sum():
         findings.append(f"Negative controls show no hidden bias in {passed} of {len(verdicts)} strata.")
     if unchecked := list(verdicts.index[~verdicts.isin([PASSED, FAILED])]):

@@ -1,23 +1,28 @@
 """Gathers each study's section, and fills the report's template."""
 
+import base64
+import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
 
+from rwe_spark.errors import SYNTHETIC
+from rwe_spark.explorer.options import RULES
 from rwe_spark.export import as_csv
-from rwe_spark.report import benefit_risk, charts, checks, cohorts, effects, hypoglycemia, ranking, trials
+from rwe_spark.report import benefit_risk, charts, checks, cohorts, effects, hypoglycemia, phenotype, ranking, trials
 from rwe_spark.report.blocks import Results, Section
 
-PARTS = [cohorts, ranking, checks, trials, hypoglycemia, effects, benefit_risk]
+PARTS = [cohorts, ranking, checks, trials, hypoglycemia, effects, benefit_risk, phenotype]
 
 
 def sections(public: Results, manifest: Mapping[str, Any]) -> list[Section]:
     return [section for part in PARTS for section in part.sections(public, manifest)]
 
 
-def render(public: Results, manifest: Mapping[str, Any]) -> str:
+def render(public: Results, manifest: Mapping[str, Any], explorer: Mapping[str, Any] | None = None) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("rwe_spark.report", ""),
         autoescape=True,
@@ -29,4 +34,13 @@ def render(public: Results, manifest: Mapping[str, Any]) -> str:
         "kind": lambda block: type(block).__name__,
         "download": lambda rows: f"data:text/csv;charset=utf-8,{quote(as_csv(rows), safe=',+')}",
     }
-    return pages.get_template("report.html.j2").render(manifest=manifest, sections=sections(public, manifest))
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = RULES.read_text() + Path(__file__).with_name("explorer.js").read_text()
+    return pages.get_template("report.html.j2").render(
+        manifest=manifest,
+        sections=sections(public, manifest),
+        synthetic=SYNTHETIC * manifest["settings"]["site"]["synthetic"],
+        explorer=explorer,
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),  # the one script that may run
+    )

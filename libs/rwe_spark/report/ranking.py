@@ -39,6 +39,10 @@ def why_no_ranking(public: Results) -> list[str]:
     return lines
 
 
+def lab_label(test: str) -> str:
+    return test.replace("_", " ").replace("hba1c", "HbA1c")
+
+
 def describe_stratum(rules: Mapping[str, Mapping[str, Any]]) -> str:
     parts = []
     for column, bounds in rules.items():
@@ -58,9 +62,7 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
     settings, rankings = manifest["settings"], public["rankings"]
     study, rules = settings["study"], settings["study"]["ranking"]
     outcome = (
-        settings["options"]["outcome"]
-        if "options" in settings
-        else f"{spaced([study['cohort']['test']])[0]} change".replace("hba1c", "HbA1c")
+        settings["options"]["outcome"] if "options" in settings else f"{lab_label(study['cohort']['test'])} change"
     )
     axis = f"Difference in {outcome} against {rules['reference']} ({rules['better']} is better)"
     failed = list(rankings.loc[rankings["hidden_bias"] == FAILED, "stratum"].unique())

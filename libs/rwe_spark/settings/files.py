@@ -1,5 +1,6 @@
 """Reads YAML files and `key=value` texts into validated models."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ from rwe_spark.errors import RweError
 from rwe_spark.settings.study import Settings
 
 T = TypeVar("T")
-MAX_YAML_BYTES = 5_000_000
+MAX_YAML_BYTES, MAX_YAML_VALUES = 5_000_000, 1_000_000
 
 
 def read_yaml(path: Path) -> Any:
@@ -19,19 +20,28 @@ def read_yaml(path: Path) -> Any:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise RweError(f"{path} is above the limit of {MAX_YAML_BYTES:,} bytes for a YAML file.")
         with path.open("rb") as file:
-            return yaml.load(file, _UniqueKeys)
+            values = yaml.load(file, _UniqueKeys)
     except OSError as error:
         raise RweError(f"Cannot read {path}: {error.strerror}.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise RweError(f"{path} is not valid YAML: {error}") from None
+    except RecursionError:
+        raise RweError(f"{path} is nested too deeply.") from None
+    # An alias repeats a part without adding bytes, and may even hold itself.
+    parts = [values]
+    for part in parts:
+        parts += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        if len(parts) > MAX_YAML_VALUES:
+            raise RweError(f"{path} is above the limit of {MAX_YAML_VALUES:,} values for a YAML file.")
+    return values
 
 
 class _UniqueKeys(yaml.SafeLoader):
     """PyYAML lets a repeated key silently replace the first, which would drop settings."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        if repeated := next((key for key in keys if keys.count(key) > 1), None):
+        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if repeated := next((key for key, count in keys.items() if count > 1), None):
             raise yaml.YAMLError(f"the key {repeated!r} appears twice{node.start_mark}")
         return super().construct_mapping(node, deep)
 
@@ -96,3 +106,11 @@ def _with_values(merged: dict[str, Any], values: Mapping[str, Any]) -> Settings:
         if value is not None:
             merged = _merged(merged, _nested(key, value))
     return validated(Settings, merged, "Settings")
+
+
+def overlaid(values: Mapping[str, Any], settings: Settings) -> Settings:
+    """Values by dotted key, under whatever was given explicitly in `settings`."""
+    merged: dict[str, Any] = {}
+    for key, value in values.items():
+        merged = _merged(merged, _nested(key, value))
+    return validated(Settings, _merged(merged, settings.model_dump(exclude_unset=True)), "Settings")

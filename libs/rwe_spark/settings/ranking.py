@@ -42,6 +42,8 @@ class Cohort(Strict):
     """The share of patients held out from the ranking."""
     condition: str = "type_2_diabetes"
     """The code set that a patient must have by the first result."""
+    phenotype: str | None = None
+    """A condition of the phenotype study, whose saved model then decides in place of that code set."""
     type_1_share: float | None = Field(0.5, ge=0, lt=1)
     """The Klompas rule applies above this share of type 1 codes; null switches the rule off."""
     exclusions: tuple[str, ...] = _names("gestational_diabetes ketoacidosis cystic_fibrosis organ_transplant")

@@ -8,6 +8,7 @@ from pydantic import Field
 from rwe_spark.settings.benefit_risk import BenefitRisk
 from rwe_spark.settings.effects import Ite
 from rwe_spark.settings.hypoglycemia import Hypoglycemia
+from rwe_spark.settings.phenotype import Phenotype
 from rwe_spark.settings.ranking import Bounds, Cohort, Ranking, paper_strata
 from rwe_spark.settings.strict import Strict
 
@@ -21,8 +22,8 @@ class Study(Strict):
     as_of: date | None = None
     """Leave out everything with a later service date."""
     codes: str | None = None
-    """A folder whose conditions.yaml, drugs.yaml, labs.yaml or notes.yaml add to the shipped files, or
-    `hypertension`."""
+    """A folder whose conditions.yaml, drugs.yaml, labs.yaml, notes.yaml and so on add to
+    the shipped files, or `hypertension`."""
     cohort: Cohort = Cohort()
     strata: dict[str, dict[str, Bounds]] = Field(default_factory=paper_strata, min_length=1)
     """Inclusive bounds on snapshot columns, by stratum; the first match wins."""
@@ -30,6 +31,7 @@ class Study(Strict):
     hypoglycemia: Hypoglycemia = Hypoglycemia()
     ite: Ite = Ite()
     benefit_risk: BenefitRisk = BenefitRisk()
+    phenotype: Phenotype = Phenotype()
 
 
 class Intake(Strict):
@@ -54,6 +56,8 @@ class Site(Strict):
     """A file that names each NDC: your own, or the FDA's product.txt. Null means the input's ndc.csv, if any."""
     area_tables: tuple[str, ...] = ()
     """Files of ACS income and race by ZCTA. None means the input's area.csv, if any."""
+    synthetic: bool = False
+    """Marks every result as made from generated data. It is set for any input that `rwe synth` wrote."""
     intake: Intake = Intake()
     device: Device = "auto"
     """Where networks train. With `gpu`, a missing GPU is an error."""

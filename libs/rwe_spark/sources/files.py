@@ -2,6 +2,7 @@
 
 import csv
 import re
+import secrets
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import reduce
@@ -41,6 +42,14 @@ class Input:
             parts = Path(unquote(urlparse(file).path)).parts
             if ENDING.search(file) and len(parts) > depth:
                 self.entries.setdefault(parts[depth], file)
+
+    def stamp(self) -> str:
+        """Changes when any file's name, size or time does. A catalog does not say, so its stamp is always new."""
+        if self.root.startswith(CATALOG):
+            return secrets.token_hex(8)
+        files = self.spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(self.root)
+        total = files.agg(F.bit_xor(F.xxhash64("path", "length", "modificationTime"))).collect()[0][0]
+        return f"{(total or 0) % 2**64:016x}"
 
     def open(self, name: str, source: Source, expected: Collection[str]) -> DataFrame | None:
         """With plain column names; None where the input lacks it. A CSV's header has one of `expected`."""

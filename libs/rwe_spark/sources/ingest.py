@@ -42,11 +42,10 @@ def ingest(spark: SparkSession, site: Site, codes: Codes) -> Ingested:
     layout = load_layout(site.layout)
     area_files = [Path(one) for one in site.area_tables] or _beside(site, "area.csv")
     areas = read_areas(area_files) if area_files else None
-    ndc_files = [Path(site.ndc_table)] if site.ndc_table else _beside(site, "ndc.csv")
-    ndc_names = read_ndc_names(*ndc_files) if ndc_files else {}
+    ndc_names = read_ndc_names(path) if (path := ndc_file(site)) else {}
 
     mapper = Mapper(Input(spark, site.input), layout)
-    mapped = {table: frame for table in INPUTS if (frame := mapper.mapped(table)) is not None}
+    mapped = {table: frame for table in INPUTS if table != "atc" and (frame := mapper.mapped(table)) is not None}
     if "person" not in mapped:
         wanted = " or ".join(mapping.source for mapping in layout.tables.get("person", [])) or "a person table"
         raise RweError(f"{site.input} has no table {wanted}, which the layout {site.layout} needs. Is --layout right?")
@@ -82,6 +81,10 @@ def ingest(spark: SparkSession, site: Site, codes: Codes) -> Ingested:
     if areas is not None:
         frames["area"] = from_pandas(spark, areas, tables.AREA.schema).coalesce(1)
     return Ingested(frames, {table: one.census for table, one in judged.items()}, derived, cached)
+
+
+def ndc_file(site: Site) -> Path | None:
+    return Path(site.ndc_table) if site.ndc_table else next(iter(_beside(site, "ndc.csv")), None)
 
 
 def _beside(site: Site, name: str) -> list[Path]:

@@ -48,6 +48,7 @@ def _recognised(frame: DataFrame, tests: Mapping[str, LabTest]) -> DataFrame:
     )
     # Only a LOINC code has a shape of its own. A plain number may be a local id, so it needs its system.
     fits = F.coalesce(F.upper("system").startswith(F.col("code_system")), F.col("code_system") == "LOINC")
+    fits |= F.col("code_system") == "LOCAL"
     by_code = F.col("code_test").isNotNull() & fits
     return frame.withColumns(
         {

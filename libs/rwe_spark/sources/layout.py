@@ -33,6 +33,7 @@ INPUTS = {
     "note": tables.NOTE.names,
     "cost": tables.COST.names,
     "hierarchy": ["system", "code", "ancestor"],
+    "atc": ["concept", "group"],
 }
 NEEDED = {
     name: [one.name for one in table.fields if one.required and one.name != "system"]

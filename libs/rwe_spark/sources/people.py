@@ -55,6 +55,7 @@ def judge_encounter(frame: DataFrame, merge: bool) -> Judged:
         {
             "remark": F.when(F.col("end_date") < F.col("start_date"), "ends_before_start"),
             "end_date": F.when(F.col("end_date").isNotNull(), F.greatest("start_date", "end_date")),
+            "internal_medicine": F.col("internal_medicine").try_cast("boolean"),
             "setting": F.when(setting.isin(SETTINGS), setting),
         }
     )
@@ -72,6 +73,7 @@ def judge_encounter(frame: DataFrame, merge: bool) -> Judged:
         F.min("start_date").alias("start_date"),
         F.max("end_date").alias("end_date"),
         F.get(names, F.max(F.array_position(names, F.col("setting"))).cast("int") - 1).alias("setting"),
+        F.max("internal_medicine").alias("internal_medicine"),
         F.max("remark").alias("remark"),
         F.count("*").alias("rows"),
     )
@@ -80,7 +82,9 @@ def judge_encounter(frame: DataFrame, merge: bool) -> Judged:
 
 def derive_encounters(diagnosis: Judged) -> Judged:
     """For a source with none: one per claim, or else per person and day with a diagnosis."""
-    nothing = [F.lit(None).cast("string").alias(name) for name in ("setting", "skip", "fault", "raw")]
+    nothing = [
+        F.lit(None).cast("string").alias(name) for name in ("setting", "internal_medicine", "skip", "fault", "raw")
+    ]
     days = [F.col("date").alias(name) for name in ("start_date", "end_date")]
     return judge_encounter(
         diagnosis.rows.where(is_kept()).select("person_id", "encounter_id", *days, *nothing), merge=True

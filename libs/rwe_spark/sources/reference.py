@@ -34,9 +34,21 @@ def read_ndc_names(path: Path) -> dict[str, str]:
     named = reduce(lambda a, b: a + " " + b, (file.text(name).fillna("") for name in names))
     if category := file.find("marketingcategoryname"):  # homeopathic products list insulin as a substance
         named = named.mask(file.text(category).str.contains("homeopathic", case=False, na=False), "homeopathic")
+    return named.groupby(_products(file, codes)).agg(lambda texts: " ".join(dict.fromkeys(texts))).to_dict()
+
+
+def read_ndc_groups(path: Path) -> dict[str, list[str]]:
+    """Each product's ATC codes, where the table has a column of them."""
+    file = read_flat(path, NDC_COLUMNS + NAME_COLUMNS)
+    if not (column := file.find("atc", "atc_code", "atc5", "atc4")):
+        return {}
+    groups = file.text(column).fillna("").str.upper().str.findall(r"\b[A-Z]\d\d")
+    return groups.groupby(_products(file, file.find(*NDC_COLUMNS) or file.column("ndc"))).sum().to_dict()
+
+
+def _products(file: FlatFile, column: str) -> pd.Series:
     # A table's codes have 11 digits, so 10 without hyphens have lost a zero to a number column.
-    forms = file.text(codes).fillna("").map(lambda code: next(iter(ndc_forms(code)), "")[:9])
-    return named[forms != ""].groupby(forms).agg(lambda texts: " ".join(dict.fromkeys(texts))).to_dict()
+    return file.text(column).fillna("").map(lambda code: next(iter(ndc_forms(code)), "")[:9] or None)
 
 
 def read_areas(paths: Sequence[Path]) -> pd.DataFrame:

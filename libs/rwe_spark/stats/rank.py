@@ -111,6 +111,8 @@ def rank_strata(arms: pd.DataFrame, compared: Compared, study: Study) -> dict[st
     reasons = why_not_compared(arms, study.ranking).set_axis(pd.MultiIndex.from_frame(arms[KEY]))
     found: dict[str, list[pd.DataFrame]] = {name: [] for name in ("rankings", "rank_probabilities", "league")}
     diagnostics = []
+    # Rounded, since snapshots less patients can be a small count. At 11 to 19 patients, 10 would look like one.
+    sizes = arms[[*KEY, "n"]].assign(patients=(arms["people"] // 10 * 10).clip(lower=SMALLEST_COUNT))
     with stage("Network meta-analysis", compared.network["stratum"].nunique()) as advance:
         for stratum, network in compared.network.sort_values(KEY).groupby("stratum"):
             comparisons = compared.comparisons[compared.comparisons["stratum"] == stratum]
@@ -118,7 +120,7 @@ def rank_strata(arms: pd.DataFrame, compared: Compared, study: Study) -> dict[st
             for treatment, reason in ranked.reasons.items():
                 reasons[stratum, treatment] = reason
             for name, rows in ranked.tables.items():
-                found[name].append(rows.assign(stratum=stratum).merge(arms[[*KEY, "n"]], on=KEY))
+                found[name].append(rows.assign(stratum=stratum).merge(sizes, on=KEY))
             balanced = comparisons["max_smd"] <= study.ranking.max_smd
             counts = {"pairs": len(comparisons), "balanced": balanced.sum(), "used": comparisons["used"].sum()}
             diagnostics.append(

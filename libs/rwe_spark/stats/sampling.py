@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rwe_spark.errors import RweError
 
 MAX_RHAT, MIN_ESS, MAX_DIVERGENT = 1.05, 100, 0.02
 CHAINS = 2
+ATTEMPTS = ((0.8, 200, 1), (0.9, 500, 4), (0.98, 1500, 4))
+"""Target acceptance, tuning steps and thinning: each is tried if the one before did not converge."""
 Density = Callable[..., Any]
 
 
@@ -78,11 +81,12 @@ def sample(
         ["kept"],
         make_initial_point_fn=lambda stream: start + np.random.default_rng(stream).uniform(-1, 1, len(start)),
     )
-    for accept, tune in ((0.8, 200), (0.98, 1500)):
+    for accept, tune, thin in ATTEMPTS:
         # One core, because the chains share one compiled function and its buffers.
         options = {"chains": CHAINS, "cores": 1, "seed": seed + 1, "progress_bar": False, "save_warmup": False}
-        trace = nutpie.sample(model, draws=draws, tune=tune, target_accept=accept, **options)
-        values = trace.posterior["kept"].to_numpy()  # chains, draws, values
+        with threadpool_limits(1):  # these matrices are so small that BLAS's threads only get in the way
+            trace = nutpie.sample(model, draws=draws * thin, tune=tune, target_accept=accept, **options)
+        values = trace.posterior["kept"].to_numpy()[:, ::thin]  # chains, draws, values
         by_value = np.moveaxis(values, -1, 0)
         found = {
             "r_hat": float(np.max([arviz.rhat(one) for one in by_value])),

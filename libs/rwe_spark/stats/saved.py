@@ -21,9 +21,13 @@ def load_model(path: str | Path) -> Model:
     found = sorted(Path(path, "rows").glob("*.model")) if Path(path).is_dir() else [Path(path)]
     if len(found) != 1:
         raise RweError(f"Give one .model file. {path} has: {', '.join(f'rows/{one.name}' for one in found) or 'none'}.")
-    header, _, content = found[0].read_bytes().partition(b"\n")
+    return loaded(found[0].read_bytes(), found[0])
+
+
+def loaded(saved: bytes, name: object = "The model") -> Model:
+    header, _, content = saved.partition(b"\n")
     if not header.startswith(MAGIC):
-        raise RweError(f"{found[0]} is not a model that rwe saved.")
+        raise RweError(f"{name} is not a model that rwe saved.")
     if int(header.removeprefix(MAGIC)) > FORMAT_VERSION:
-        raise RweError(f"{found[0]} was saved by a newer rwe-spark. Upgrade to open it.")
+        raise RweError(f"{name} was saved by a newer rwe-spark. Upgrade to open it.")
     return pickle.loads(zlib.decompress(content))

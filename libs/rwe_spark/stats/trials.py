@@ -44,8 +44,8 @@ def independent_edges(pairs: pd.DataFrame, names: list[str]) -> tuple[Edges, np.
     columns = pairs["first"].map(place).to_numpy(), pairs["second"].map(place).to_numpy()
     effects, variances = pairs["effect"].to_numpy(), pairs["variance"].to_numpy()
     for study, rows in pairs.groupby("study").indices.items():
-        arms, ends = np.unique([one[rows] for one in columns], return_inverse=True)
-        count, ends = len(arms), tuple(ends.reshape(2, -1))
+        arms, places = np.unique([one[rows] for one in columns], return_inverse=True)
+        count, ends = len(arms), tuple(places.reshape(2, -1))
         if len(rows) < count * (count - 1) // 2:
             raise RweError(
                 f"The study {study} has {count} arms, so it needs a row for each pair of them. Or give its arms."

@@ -22,12 +22,17 @@ OVERALL = "all strata"
 
 
 def tier_effects(rows: pd.DataFrame, tier: np.ndarray, covariates: Sequence[str], study: Study) -> pd.DataFrame:
-    """Each tier against each lower one. `tier` is a place in TIERS."""
-    rows = rows.assign(treatment=tier.astype(str))
+    """In each split, each tier against each lower one. `tier` is a place in TIERS.
+
+    The splits share one outcome model, in which each has its own arms. A model of the few held-out patients alone
+    would leave confounding behind, and the ranking favours just the regimens that confounding flatters.
+    """
+    rows = rows.assign(treatment=rows["split"] + tier.astype(str))
     rows = rows[rows.groupby("treatment")["patient"].transform("nunique") >= SMALLEST_COUNT]
     if rows["treatment"].nunique() < 2:
         return pd.DataFrame()
     pairs = compare_alone(build_stratum(rows, covariates), study).comparisons
+    pairs = pairs[pairs["treatment"].str[:-1] == pairs["comparator"].str[:-1]]
     means = rows.groupby("treatment")["outcome"]
     influence = (rows["outcome"] - means.transform("mean")) / means.transform("size")
     by_patient = influence.groupby([rows["patient"], rows["treatment"]]).sum().unstack(fill_value=0)
@@ -36,8 +41,10 @@ def tier_effects(rows: pd.DataFrame, tier: np.ndarray, covariates: Sequence[str]
     errors = np.linalg.norm(by_patient[first].to_numpy() - by_patient[second].to_numpy(), axis=0)
     return pd.DataFrame(
         {
+            "split": pairs["treatment"].str[:-1],
             "contrast": [
-                f"{TIERS[int(one)]} against {TIERS[int(other)]}" for one, other in zip(first, second, strict=True)
+                f"{TIERS[int(one[-1])]} against {TIERS[int(other[-1])]}"
+                for one, other in zip(first, second, strict=True)
             ],
             **interval("effect", pairs["effect"].where(pairs["used"]), pairs["se"]),
             **interval("crude", crude, errors, prefixed=True),
@@ -55,14 +62,11 @@ def validate_stratum(
     rows: pd.DataFrame, ranks: Mapping[str, int], covariates: Sequence[str], study: Study
 ) -> dict[str, pd.DataFrame]:
     """From both splits' `split, treatment, prior_treatment, patient, outcome` and covariates."""
-    found = []
-    for split, part in rows.groupby("split"):
-        tier = tiers(part["treatment"], ranks)
-        against_rest = tier_effects(part, np.where(tier, TIERS.index("rest"), 0), covariates, study)
-        if against_rest.empty:
-            reason = f"fewer than {SMALLEST_COUNT} patients on one side"
-            against_rest = pd.DataFrame({"contrast": ["top against rest"], "reason": [reason]})
-        found += [one.assign(split=split) for one in (against_rest, tier_effects(part, tier, covariates, study))]
+    tier = tiers(rows["treatment"], ranks)
+    found = [tier_effects(rows, one, covariates, study) for one in (np.where(tier, TIERS.index("rest"), 0), tier)]
+    lacking = sorted({"train", "test"} - set(found[0].get("split", [])))
+    reason = f"fewer than {SMALLEST_COUNT} patients on one side"
+    found.append(pd.DataFrame({"split": lacking, "contrast": "top against rest", "reason": reason}))
     return {
         "validation": tables.VALIDATION.joined(found),
         "concordance": _concordance(rows, ranks),

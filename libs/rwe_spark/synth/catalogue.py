@@ -32,6 +32,7 @@ CONDITIONS = {
     "organ_transplant": ("V42.0", "Z94.0"),
 }
 CARE = {"checkup": ("V70.0", "Z00.00"), "ulcer": ("707.15", "L97.509"), "other_manifestation": ("250.80", "E11.621")}
+CARE |= {"hypertension": ("401.9", "I10"), "dyslipidemia": ("272.4", "E78.5")}
 CONTROLS = {
     "contact_dermatitis": ("692.9", "L25.9"),
     "seborrheic_keratosis": ("702.19", "L82.1"),
@@ -45,7 +46,7 @@ CONTROLS = {
 ITEMS = {name: place for place, name in enumerate([*CONDITIONS, *CARE, *CONTROLS])}
 _UNRELATED = [
     (
-        f"{(780, 845, 719, 372)[one % 4] + one // 400}.{one // 4 % 100:02}",
+        f"{(780, 845, 719, 920)[one % 4] + one // 400}.{one // 4 % 100:02}",
         f"{'RSLH'[one % 4]}{10 + one // 400}.{one // 4 % 100:02}",
     )
     for one in range(2000)
@@ -78,10 +79,13 @@ BASALS = [
     ("insulin degludec 100 UNT/ML Pen Injector", 35602717, "00169266015"),
 ]
 INSULIN = [classes for classes, _, _ in PRODUCTS].index(("insulin",))
-_OTHERS = ["lisinopril", "atorvastatin", "amlodipine", "metolazone", "omeprazole", "Insulin Syringe", "sertraline"]
+# By name, the ATC group.
+_OTHERS = {"lisinopril": "C09", "atorvastatin": "C10", "amlodipine": "C08", "metolazone": "C03", "omeprazole": "A02"}
+_OTHERS |= {"Insulin Syringe": "", "sertraline": "N06"}
 DRUGS = [name for _, name, _ in PRODUCTS] + [name for name, _, _ in BASALS]
 INGREDIENTS = [ingredients for _, _, ingredients in PRODUCTS] + [(ingredient,) for _, ingredient, _ in BASALS]
 DRUGS += [f"{name} {dose}" for dose in range(5, 205, 5) for name in _OTHERS]
+GROUPS = [_OTHERS.get(name.rpartition(" ")[0], "C10" if "colesevelam" in name else "A10") for name in DRUGS]
 NDCS = [f"99999{place:04}01" for place in range(len(DRUGS))]  # no real labeler has this code
 NDCS[len(PRODUCTS) : len(INGREDIENTS)] = [ndc for _, _, ndc in BASALS]
 
@@ -91,5 +95,9 @@ LABS = [
     ("2160-0", 3016723, "mg/dL", 8840),
     ("62238-1", 40764999, "mL/min/1.73m2", 720870),
     ("2345-7", 3004501, "mg/dL", 8840),
-    *((code, 0, "mg/dL", 8840) for code in ("2093-3", "2571-8", "2085-9", "13457-7", "3094-0", "17861-6")),
+    *((code, 0, "mg/dL", 8840) for code in ("1558-6", "2571-8", "2085-9", "13457-7")),
+    *((code, 0, "mm[Hg]", 8876) for code in ("8480-6", "8462-4")),
+    *((f"REPORTED-{what}", 0, "", 0) for what in ("BP", "GLUCOSE", "LIPIDS")),
 ]
+STUDY_LABS = len(LABS)
+LABS += [(code, 0, "mg/dL", 8840) for code in ("2093-3", "3094-0", "17861-6", "1975-2", "3084-1", "2777-1")]

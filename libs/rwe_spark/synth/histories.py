@@ -239,5 +239,5 @@ class Histories:
                     known
                 ]
             )
-        unrelated = self._unrelated(rng, 0.1, range(4, len(catalogue.LABS)))
+        unrelated = self._unrelated(rng, 0.1, range(catalogue.STUDY_LABS, len(catalogue.LABS)))
         return pd.concat([*parts, unrelated.assign(value=rng.normal(100, 15, len(unrelated)).round(1))])

@@ -13,7 +13,7 @@ from rwe_spark.synth.histories import Histories
 Columns = dict[str, Any]
 CLAIM, EHR = 32810, 32817  # OMOP's type concepts
 # OMOP leaves ids above 2 billion to a site's own concepts. No licensed vocabulary is shipped.
-DIAGNOSIS_IDS, DRUG_IDS, PROCEDURE_IDS = 2_000_000_001, 2_000_100_001, 2_000_200_001
+DIAGNOSIS_IDS, DRUG_IDS, PROCEDURE_IDS, GROUP_IDS = 2_000_000_001, 2_000_100_001, 2_000_200_001, 2_000_300_001
 
 
 def _dates(days: Any) -> pa.Array:
@@ -160,7 +160,7 @@ def _medical_claim(one: Histories) -> Columns:
     claim = np.where(rows["setting"] < 0, _row_ids(one, rows), -_visit_ids(one, rows))
     return _claim(one, rows) | {
         "claim_id": pa.array(claim).cast(pa.string()),
-        "paid_amount": pa.array(rows["cost"]),
+        "paid_amount": pa.array(rows["cost"], pa.float64()),
         "claim_type": "professional",
         "claim_start_date": _dates(rows["day"]),
         "claim_end_date": _dates(rows["until"]),
@@ -233,8 +233,9 @@ def omop_reference(areas: pd.DataFrame) -> dict[str, pd.DataFrame]:
     ]
     procedures = [(PROCEDURE_IDS + at, code, "Procedure", "CPT4", code) for at, code in enumerate(catalogue.PROCEDURES)]
     drugs = [(DRUG_IDS + at, name, "Drug", "Synthetic", str(at)) for at, name in enumerate(catalogue.DRUGS)]
+    group_ids = {group: GROUP_IDS + at for at, group in enumerate(sorted(set(catalogue.GROUPS) - {""}))}
     concept = pd.DataFrame(
-        diagnoses + procedures + drugs,
+        diagnoses + procedures + drugs + [(place, group, "Drug", "ATC", group) for group, place in group_ids.items()],
         columns=["concept_id", "concept_name", "domain_id", "vocabulary_id", "concept_code"],
     )
     always = {
@@ -242,6 +243,7 @@ def omop_reference(areas: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "valid_end_date": pd.Timestamp("2099-12-31").date(),
     }
     descent = [(above, DRUG_IDS + at, 1, 1) for at, held in enumerate(catalogue.INGREDIENTS) for above in held]
+    descent += [(group_ids[group], DRUG_IDS + at, 1, 1) for at, group in enumerate(catalogue.GROUPS) if group]
     names = ["ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation", "max_levels_of_separation"]
     return {
         "concept": concept.assign(concept_class_id="Undefined", **always),

@@ -54,7 +54,7 @@ def simulate_rosiglitazone() -> pd.DataFrame:
         z = pd.DataFrame(rng.multivariate_normal(np.zeros(6), correlations, count))
         z, rows = (z - z.mean()) / z.std(), {"source": "simulated", "arm": arm}
         for place, name in enumerate(["hba1c_change", "glucose_change"]):
-            rows[name] = (changes[place][0] + changes[place][1] * z[place]).round(2)  # type: ignore[index]
+            rows[name] = (changes[place][0] + changes[place][1] * z[place]).round(2)
         for place, name in enumerate(["diarrhoea", "dyspepsia", "nausea", "vomiting"]):
             rows[name] = (z[2 + place].rank() <= round(shares[place] * count)).astype(int)
         arms.append(pd.DataFrame(rows))

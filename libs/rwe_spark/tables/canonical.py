@@ -31,6 +31,7 @@ ENCOUNTER = table(
     Field("start_date", "date", "The first day", required=True),
     Field("end_date", "date", "The last day, never before the first; null where the source has none"),
     Field("setting", "string", "`inpatient`, `emergency` or `outpatient`"),
+    Field("internal_medicine", "boolean", "Whether the provider's specialty is that; null where unknown"),
 )
 DIAGNOSIS = table(
     "diagnosis",

@@ -116,6 +116,7 @@ RANKINGS = table(
     Field("upper", "double", "The end of its 95% interval"),
     Field("sucra", "double", "The mean rank, rescaled from 0 (surely last) to 1 (surely first)"),
     Field("rank", "bigint", "1 is best, by SUCRA"),
+    Field("patients", "bigint", "The patients behind `n`, rounded down to a multiple of 10"),
     Field("rank_lower", "bigint", "The start of the rank's 95% interval"),
     Field("rank_upper", "bigint", "The end of the rank's 95% interval"),
     Field("p_best", "double", "The probability of being first"),

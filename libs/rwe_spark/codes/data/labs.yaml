@@ -107,3 +107,75 @@ fructosamine:
   codes:
     LOINC: ["15069-8"]
     OMOP: ["3019839"]
+
+# Routine screening
+
+systolic_pressure:
+  label: systolic pressure
+  source: LOINC; OMOP vocabulary
+  unit: mmHg
+  plausible: [50, 300]
+  codes: {LOINC: ["8480-6"], OMOP: ["3004249"]}
+  units: &pressure
+    - {spellings: ["", "mmhg", "mm[hg]", "mm/hg", "omop:8876"], scale: 1}
+    - {spellings: ["kpa"], scale: 7.50062}
+
+diastolic_pressure:
+  label: diastolic pressure
+  source: LOINC; OMOP vocabulary
+  unit: mmHg
+  plausible: [20, 200]
+  codes: {LOINC: ["8462-4"], OMOP: ["3012888"]}
+  units: *pressure
+
+ldl:
+  label: LDL cholesterol
+  source: LOINC (codes); 1 mmol/L = 38.67 mg/dL
+  unit: mg/dL
+  plausible: [5, 1000]
+  codes: {LOINC: ["13457-7", "18262-6", "2089-1", "22748-8", "39469-2"]}
+  units: &cholesterol
+    - &milligrams {spellings: ["mg/dl", "mg/100ml", "mg/dl{calc}", "mg/dl(calc)", "omop:8840", "omop:9028"], scale: 1}
+    - {spellings: ["mmol/l", "omop:8753"], scale: 38.67}
+
+hdl:
+  label: HDL cholesterol
+  source: LOINC (codes); 1 mmol/L = 38.67 mg/dL
+  unit: mg/dL
+  plausible: [3, 300]
+  codes: {LOINC: ["2085-9", "14646-4"]}
+  units: *cholesterol
+
+triglycerides:
+  label: Triglycerides
+  source: LOINC (codes); 1 mmol/L = 88.57 mg/dL
+  unit: mg/dL
+  plausible: [10, 15000]
+  codes: {LOINC: ["2571-8", "14927-8", "3043-7"]}
+  units: [*milligrams, {spellings: ["mmol/l", "omop:8753"], scale: 88.57}]
+
+# A screening's questions, answered 0 or 1. They have no standard codes, so a layout maps a site's own to these.
+
+reported_antihypertensive:
+  label: Reported use of blood pressure drugs
+  source: This project's own code
+  unit: "0 or 1"
+  plausible: [0, 1]
+  codes: {LOCAL: [REPORTED-BP]}
+  units: [{spellings: [""], scale: 1}]
+
+reported_antihyperglycemic:
+  label: Reported use of glucose-lowering drugs
+  source: This project's own code
+  unit: "0 or 1"
+  plausible: [0, 1]
+  codes: {LOCAL: [REPORTED-GLUCOSE]}
+  units: [{spellings: [""], scale: 1}]
+
+reported_lipid_lowering:
+  label: Reported use of lipid-lowering drugs
+  source: This project's own code
+  unit: "0 or 1"
+  plausible: [0, 1]
+  codes: {LOCAL: [REPORTED-LIPIDS]}
+  units: [{spellings: [""], scale: 1}]

@@ -13,7 +13,7 @@ from rwe_spark.pipeline.runs import Run
 from rwe_spark.progress import console
 from rwe_spark.settings import Criterion, Settings
 from rwe_spark.sources.flat import FlatFile
-from rwe_spark.sources.roles import labels, numbers_or_flags
+from rwe_spark.sources.roles import flags, labels, numbers_or_flags
 
 MAX_TREATMENTS = 50
 
@@ -63,11 +63,8 @@ def _outcome(table: FlatFile, name: str, criterion: Criterion) -> tuple[pd.Serie
     """Its values and their exposure."""
     if not (column := table.find(criterion.column or name)):
         raise RweError(f"The criterion {name} names the column {criterion.column or name}, which {table.name} lacks.")
-    values, time = numbers_or_flags(table, column), pd.Series(1.0, table.rows.index)
-    if criterion.type == "binary":
-        table.refuse(
-            column, values.notna() & ~values.isin([0, 1]), f"must be 0 or 1, or yes or no, since {name} is binary"
-        )
+    values = (flags if criterion.type == "binary" else numbers_or_flags)(table, column)
+    time = pd.Series(1.0, table.rows.index)
     if criterion.type == "count":
         table.refuse(column, (values < 0) | (values % 1 > 0), f"must be a whole number, since {name} is a count")
     if criterion.exposure:

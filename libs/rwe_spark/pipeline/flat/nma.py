@@ -51,7 +51,7 @@ def nma_file(
             )
         found["rankings"]["n"] = found["rankings"]["treatment"].map(trials.sizes).round().astype("Int64")
         results = {name: tables.ALL[name].joined([rows.assign(stratum="all")]) for name, rows in found.items()}
-        results["rankings"] = results["rankings"].loc[:, :"p_best"]
+        results["rankings"] = results["rankings"].loc[:, :"p_best"].drop(columns="patients")
         options = {
             "effects": effects,
             "measure": trials.measure,

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from rwe_spark.settings import Settings
 from rwe_spark.sources.flat import FlatFile, from_frame, read_flat
 from rwe_spark.tracking import track
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def opened(file: Source, columns: Collection[str]) -> FlatFile:

@@ -9,6 +9,8 @@ sources:
   drug_exposure: {optional: [drug_exposure_id, drug_exposure_end_date, days_supply, quantity, drug_source_value,
                              drug_type_concept_id]}
   measurement: {optional: [measurement_source_value, value_source_value, unit_concept_id, unit_source_value]}
+  visit_occurrence: {optional: [provider_id]}
+  provider: {optional: [specialty_concept_id]}
   note: {multiline: true, optional: [visit_occurrence_id]}
 
 tables:
@@ -35,7 +37,10 @@ tables:
 
   encounter:
     - source: visit_occurrence
+      lookups:
+        - {table: provider, key: provider_id, by: provider_id, take: {specialty: specialty_concept_id}}
       columns:
+        internal_medicine: nullif(try_cast(specialty AS int), 0) = 38004456
         person_id: person_id
         encounter_id: visit_occurrence_id
         start_date: visit_start_date
@@ -162,3 +167,15 @@ tables:
         - {<<: *snomed, by: descendant_concept_id, take: {below: concept_code}}
       skip: {other_vocabulary: below IS NULL}
       columns: {system: "'SNOMED'", code: below, ancestor: above}
+
+  atc:
+    - source: concept_ancestor
+      lookups:
+        - table: concept
+          vocabulary: true
+          where: vocabulary_id = 'ATC' AND length(concept_code) = 3
+          key: concept_id
+          by: ancestor_concept_id
+          take: {atc: concept_code}
+      skip: {other_vocabulary: atc IS NULL}
+      columns: {concept: descendant_concept_id, group: atc}

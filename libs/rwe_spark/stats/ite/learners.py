@@ -5,6 +5,7 @@ All but the forest are fitted once without each fold. Their mean is the predicti
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def fit_learners(
         learners = {
             "prepare": make_pipeline(StandardScaler(), imputer).fit(sample.x[:: -(-len(sample) // IMPUTER_ROWS)])
         }
-        sample = Sample(**vars(sample) | {"x": completed(learners, sample.x)})
+        sample = replace(sample, x=completed(learners, sample.x))
         fold = sample.folds(5 if len(sample) < 3000 else 3)
         learners["nuisance"], expected = nuisance.fit_nuisance(sample, fold)
         residual, surprise = sample.outcome - expected.overall, sample.treated - expected.propensity

@@ -25,7 +25,7 @@ def fit_models(episodes: Episodes, weight: np.ndarray, near: Mapping[Key, lasso.
     for key in np.ndindex(len(OUTCOMES), len(episodes.insulins)):
         with_event = (episodes.insulin == key[1]) & (episodes.events[key[0]] * weight > 0)
         if episodes.people(with_event) >= episodes.rules.min_patients if near is None else key in near:
-            models[key] = lasso.cross_validated(episodes.counts(*key, weight), near[key] if near else None)
+            models[key] = lasso.cross_validated(episodes.counts(key[0], key[1], weight), near[key] if near else None)
     return models
 
 

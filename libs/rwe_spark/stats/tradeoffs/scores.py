@@ -74,7 +74,8 @@ def score_tables(names: list[str], means: np.ndarray, criteria: Criteria, seed: 
         acceptability.append(
             standings(names, uncertain.mean(0), uncertain, "higher")["rank_probabilities"].assign(weights=label)
         )
-    edges = np.linspace(*np.quantile(scores[:, :5], [0.001, 0.999]) + np.array([-1e-9, 1e-9]), 41)
+    low, high = np.quantile(scores[:, :5], [0.001, 0.999])
+    edges = np.linspace(low - 1e-9, high + 1e-9, 41)
     densities = [
         pd.DataFrame(
             {

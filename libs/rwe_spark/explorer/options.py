@@ -1,0 +1,46 @@
+"""`rwe recommend`. It loads no numeric library, so that it answers at once."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import dukpy
+
+from rwe_spark.errors import RweError
+
+RULES = Path(__file__).with_name("recommend.js")
+FILE = "explorer.json"
+
+
+def recommend(
+    results: str | Path,
+    *,
+    age: float,
+    cci: int,
+    current: str = "",
+    egfr: float | None = None,
+    conditions: Sequence[str] = (),
+    baseline: float | None = None,
+) -> dict[str, Any]:
+    """The ranked options for one profile. `results` is a run's results/, or the folder above it."""
+    found = [path for path in (Path(results, FILE), Path(results, "results", FILE)) if path.is_file()]
+    if not found:
+        raise RweError(f"{results} has no {FILE}. It comes with a ranking by `rwe run`.")
+    taken = [name for name in current.split("+") if name.strip().lower() not in ("", "none")]
+    profile = {
+        "age": age,
+        "cci": cci,
+        "egfr": egfr,
+        "baseline": baseline,
+        "current": taken,
+        "conditions": list(conditions),
+    }
+    answer = dukpy.evaljs(
+        f"{RULES.read_text()}\nrecommend(dukpy.data, dukpy.profile)",
+        data=json.loads(found[0].read_bytes()),
+        profile=profile,
+    )
+    if "error" in answer:
+        raise RweError(answer["error"])
+    return answer

@@ -1,0 +1,1 @@
+"""Phenotype algorithms on Spark: gold standards, sparse features, training and scoring."""

@@ -1,0 +1,145 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.phenotype import claims_matrix
+from rwe_spark.codes.drugs import Classifier
+from rwe_spark.codes.sets import load_codes
+from rwe_spark.errors import RweError
+from rwe_spark.pipeline.flat import phenotype_file, score_file
+from rwe_spark.settings import Study
+from rwe_spark.settings.phenotype import Family
+from rwe_spark.stats.phenotype import accuracy
+from rwe_spark.stats.phenotype.analysis import analyse
+from rwe_spark.stats.phenotype.labelled import TEST, Labelled, tamed
+from rwe_spark.stats.phenotype.network import train_network
+from rwe_spark.stats.spread import on_threads
+
+X, LABEL, DRAW = claims_matrix(4000, codes=40)
+
+
+def tested(x, label, draw, rules=None, **settings):
+    people = Labelled(x, label, draw, pd.DataFrame(rules, index=range(len(label))))
+    return analyse(on_threads(None), lambda _: people, list(map(str, range(x.shape[1]))), Study(phenotype=settings))
+
+
+tested.__test__ = False
+
+
+@given(st.lists(st.integers(0, 5), min_size=2, max_size=12), st.lists(st.integers(0, 5), min_size=2, max_size=12))
+def test_delong_equals_its_definition_over_all_pairs(cases, others):
+    wins = (np.sign(np.subtract.outer(cases, others)) + 1) / 2
+    score, label = np.r_[cases, others], np.r_[np.ones(len(cases)), np.zeros(len(others))]
+    variance = wins.mean(1).var(ddof=1) / len(cases) + wins.mean(0).var(ddof=1) / len(others)
+    assert accuracy.delong(score, label) == pytest.approx((roc_auc_score(label, score), np.sqrt(variance)))
+
+
+def test_every_family_learns_and_the_telling_codes_matter():
+    found = tested(X, LABEL, DRAW, models=get_args(Family)).tables
+    assert set(found["phenotype"]["model"]) == set(get_args(Family))
+    assert (found["phenotype"]["auc"] > 0.85).all()
+    assert set(found["phenotype_codes"]["feature"].head(2)) == {"41", "42"}
+    steps = found["phenotype_curves"].query("curve == 'roc' and model == 'lasso'")[["y", "x"]].diff().dropna()
+    assert (steps * np.bincount(LABEL[DRAW >= 0.75])[::-1]).min(axis=None) > 10
+
+
+def test_tuning_never_sees_the_test_part_and_shuffled_labels_teach_nothing():
+    held, rng = np.digitize(DRAW, [0.5, 0.75]) == TEST, np.random.default_rng(0)
+    first, again = (tested(X, label, DRAW).tables["phenotype"] for label in (LABEL, np.where(held, 1 - LABEL, LABEL)))
+    pd.testing.assert_frame_equal(*(one[["model", "tuned", "cut", "validation_auc"]] for one in (first, again)))
+    assert tested(X, rng.permutation(LABEL), DRAW).tables["phenotype"]["auc"].to_numpy() == pytest.approx(0.5, abs=0.06)
+
+
+def test_two_workers_give_the_one_worker_network():
+    meeting, shared = Barrier(2), {}
+
+    def work(rank):
+        def add_up(own):
+            shared[rank] = own
+            meeting.wait(30)
+            total = shared[0] + shared[1]
+            meeting.wait(30)
+            return total
+
+        rows = np.arange(len(LABEL)) % 3 == 0 if rank else np.arange(len(LABEL)) % 3 > 0
+        return train_network(X[rows], LABEL[rows], DRAW[rows], 2, 0, add_up)
+
+    with ThreadPoolExecutor(2) as pool:
+        together, _ = pool.map(work, range(2))
+    for two, one in zip(together, train_network(X, LABEL, DRAW, 2, 0), strict=True):
+        np.testing.assert_allclose(two, one, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def nhanes(data):
+    """Adults with an HbA1c. Their medicines are the claims, and nothing that they were told or measured is."""
+    people, a1c, medicines = (
+        pd.read_csv(data / f"patients/nhanes_2017_2018/{name}_J.csv.gz") for name in ("DEMO", "GHB", "RXQ_RX")
+    )
+    people = people.merge(a1c).query("RIDAGEYR >= 18").dropna(subset="LBXGH").set_index("SEQN")
+    names, classify = (
+        medicines.dropna(subset="RXDDRUG").set_index("SEQN")["RXDDRUG"],
+        Classifier(load_codes().drugs, {}, {}),
+    )
+    treats = {
+        name: bool(set(classify.by_name(name)) - {"glucagon", "other_antihyperglycemic"}) for name in names.unique()
+    }
+    taken = (
+        pd.get_dummies(names.str.split("; ").explode()).groupby("SEQN").max().reindex(people.index, fill_value=False)
+    )
+    features = taken.loc[:, taken.sum() > 10].assign(age=people["RIDAGEYR"], female=people["RIAGENDR"] == 2)
+    features["rule"] = names.map(treats).groupby("SEQN").any().reindex(people.index, fill_value=False)
+    return features, people["LBXGH"] >= 6.5, names
+
+
+def test_nhanes_rule_counts_and_the_learned_model(nhanes):
+    features, label, names = nhanes
+    pattern = "METFORMIN|GLIPIZIDE|GLYBURIDE|GLIMEPIRIDE|CHLORPROPAMIDE|TOLAZAMIDE|INSULIN"
+    pattern += "|GLIPTIN|GLIFLOZIN|GLUTIDE|NATIDE|GLITAZONE|GLINIDE|ACARBOSE|MIGLITOL"
+    plain = label.index.isin(names.index[names.str.contains(pattern)])
+    x, rows = tamed(sparse.csr_array(features.to_numpy(np.float32))), []
+    for seed in range(10):
+        draw = np.random.default_rng(seed).random(len(label))
+        found = tested(x, label.to_numpy(int), draw, {"drug": features["rule"].to_numpy()})
+        assert list(found.cells["rule: drug"]) == list(
+            pd.crosstab(label[draw >= 0.75], plain[draw >= 0.75]).to_numpy().ravel()
+        )
+        table = found.tables["phenotype"]
+        rows.append((table["auc"].iloc[0], *table[["matched_sensitivity", "sensitivity"]].iloc[-1]))
+    auc, learned, rule = np.mean(rows, axis=0)
+    assert auc >= 0.87
+    assert learned >= rule
+
+
+def test_the_command_scores_unlabelled_rows_and_refuses_a_leak(rwe, tmp_path):
+    rows = pd.DataFrame(np.expm1(X.toarray()[:, 38:]).round()).add_prefix("c").assign(case=LABEL, id=range(4000))
+    rows = rows.assign(
+        coded=rows["c3"] > 0, case=rows["case"].mask(rows.index < 500), c0=rows["c0"].mask(rows.index % 9 == 0)
+    )
+    rows.to_csv(tmp_path / "in.csv", index=False)
+    rwe("phenotype", tmp_path / "in.csv", "--label", "case", "--rules", "coded", "--out", tmp_path / "o")
+    assert list(pd.read_csv(tmp_path / "o/results/phenotype.csv"))[:6] == [
+        "model",
+        "auc",
+        "sensitivity",
+        "specificity",
+        "ppv",
+        "npv",
+    ]
+    prevalence = pd.read_csv(tmp_path / "o/results/phenotype_prevalence.csv").set_index("model").loc["rule: coded"]
+    assert prevalence["apparent"] < prevalence["lower"] < LABEL.mean() < prevalence["upper"]
+    scores = pd.read_csv(tmp_path / "o/rows/scores.csv")
+    assert scores["split"].isna().sum() == 500
+    assert score_file(rows[1:8], model=tmp_path / "o")["probability"].to_numpy() == pytest.approx(
+        scores["probability"][1:8], abs=1e-5
+    )
+    with pytest.raises(RweError, match="hba1c gives the label away"):
+        phenotype_file(rows.assign(hba1c=5 + 2 * LABEL + DRAW), label="case", out=tmp_path / "o")
