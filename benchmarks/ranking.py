@@ -49,7 +49,8 @@ def whole_command(rows, names, truth, folder, loop):
         true = truth[found.index]
         print(f"rwe rank, {label}: {seconds:.1f} s, {loop / seconds:.1f} times the loop; ", end="")
         print(f"RMSE {np.sqrt(((found['effect'] - true) ** 2).mean()):.3f}, ", end="")
-        print(f"coverage {true.between(found['lower'], found['upper']).mean():.1%} of {len(found)}")
+        print(f"coverage {true.between(found['lower'], found['upper']).mean():.1%} of {len(found)}", end="")
+        print(f"; the report has {(folder / 'out/report.html').stat().st_size / 1e6:.1f} MB")
 
 
 def main():

@@ -317,7 +317,7 @@ def recommend(
     text = answer["text"]
     stdout.print("\n".join([*text["warnings"], *text["picks"], *text["lines"]]), soft_wrap=True)
     _print_table(text["columns"], text["rows"])
-    return stdout.print("\n".join(text["removed"]), soft_wrap=True)
+    return stdout.print("\n".join([*text["cautions"], *text["removed"]]), soft_wrap=True)
 
 
 @app.command()

@@ -143,3 +143,9 @@ def test_the_command_scores_unlabelled_rows_and_refuses_a_leak(rwe, tmp_path):
     )
     with pytest.raises(RweError, match="hba1c gives the label away"):
         phenotype_file(rows.assign(hba1c=5 + 2 * LABEL + DRAW), label="case", out=tmp_path / "o")
+
+
+def test_corrected_prevalences_that_disagree_are_marked():
+    rows = [{"lower": 0.1, "upper": 0.2}, {"lower": 0.15, "upper": 0.3}, {}]
+    assert accuracy.prevalence_table(rows)["remark"].isna().all()
+    assert accuracy.prevalence_table([*rows, {"lower": 0.21, "upper": 0.4}])["remark"].str.contains("disagree").all()

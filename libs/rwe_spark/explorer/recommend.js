@@ -119,15 +119,17 @@ function worded(data, profile, stratum, answer) {
     if (against === current && option.difference && option.difference.lower * option.difference.upper <= 0) notes.push("not clearly better than today's");
     return `${titles[key]}: ${name}${notes.some(Boolean) ? ` (${notes.filter(Boolean).join("; ")})` : ""}`;
   });
+  const cautions = [...new Set(options.flatMap((one) => one.cautions))];
+  const letter = (caution) => String.fromCharCode(97 + cautions.indexOf(caution));
   const columns = {
     Place: (one) => `${one.place}${tied(one) ? " tied" : ""}`,
     Regimen: (one) => one.treatment + (one.treatment === current ? " (current)" : ""),
+    Cautions: (one) => one.cautions.map(letter).sort().join(" "),
     [`${data.baseline.label} difference from ${against}`]: (one) => ranged(one.difference),
     "Effect of switching, in new users": (one) => ranged(one.switching),
     Patients: (one) => String(one.patients ?? ""),
     ...Object.fromEntries(data.harms.map((name) => [`${name[0].toUpperCase()}${name.slice(1)}, a year`, (one) => one.harms[name]?.toFixed(2) ?? ""])),
     "Benefit-risk score": (one) => ranged(one.score, 0),
-    Cautions: (one) => one.cautions.join(" "),
   };
   const shown = Object.entries(columns).filter(([, cell]) => options.some(cell));
   return {
@@ -136,6 +138,7 @@ function worded(data, profile, stratum, answer) {
     picks,
     columns: shown.map(([title]) => title),
     rows: options.map((one) => shown.map(([, cell]) => cell(one))),
+    cautions: cautions.map((caution) => `${letter(caution)}: ${caution}`),
     removed: [...new Set(answer.removed.flatMap((one) => one.reasons))].map(
       (reason) => `${reason} Removed: ${answer.removed.filter((one) => one.reasons.includes(reason)).map((one) => one.treatment).join(", ")}.`,
     ),

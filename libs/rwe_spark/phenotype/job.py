@@ -87,4 +87,7 @@ def population_tables(people: DataFrame, scores: DataFrame, family: str) -> dict
         )
         for column, name in algorithms.items()
     ]
-    return {"phenotype_rules": pd.DataFrame(by_population), "phenotype_prevalence": pd.DataFrame(prevalence)}
+    return {
+        "phenotype_rules": pd.DataFrame(by_population),
+        "phenotype_prevalence": accuracy.prevalence_table(prevalence),
+    }

@@ -80,8 +80,9 @@ def run_phenotype(lake: Lake, settings: Settings) -> None:
                     continue
                 scored = features.score_people(everyone, tested.model)
                 own = tested.tables | population_tables(people, scored, tested.model["family"])
-            unreported = not rules.labels and any(test.startswith("reported") for test in definition.tests - measured)
-            own["phenotype_prevalence"]["remark"] = UNREPORTED if unreported else None
+            if not rules.labels and any(test.startswith("reported") for test in definition.tests - measured):
+                remarks = own["phenotype_prevalence"]["remark"]
+                own["phenotype_prevalence"]["remark"] = (remarks + "; also, ").fillna("") + UNREPORTED
             for key, rows in own.items():
                 found[key].append(rows.assign(condition=name))
             files[f"{name}.model"] = dumped("phenotype", tested.model)

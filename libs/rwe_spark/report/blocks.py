@@ -70,6 +70,8 @@ class Section:
     problems: Sequence[str] = ()
     summary: Grid | None = None
     methods: str = ""
+    key: str = ""
+    """What the summary's labels mean."""
 
 
 def figure(value: float | None, digits: int = 0) -> str:

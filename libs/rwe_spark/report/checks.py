@@ -51,8 +51,9 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
     ):
         kept, agreement = part["top_kept"].mean(), part["agreement"].mean()
         text = (
-            f"With the design “{spaced([str(design)])[0]}”, {kept:.1f} of the top three stay there on average, "
-            f"and Kendall's tau is {agreement:.2f}."
+            f"With the design “{spaced([str(design)])[0]}”, {kept:.1f} of the top three stay there on average; "
+            f"the others fall or are too rare to rank. Kendall's tau is {agreement:.2f} among regimens ranked both "
+            "ways."
         )
         (findings if agreement >= 0.5 else problems).append(text)
     return [Section("Checks of the ranking", lambda: _body(public), findings, problems)]

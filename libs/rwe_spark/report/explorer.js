@@ -16,10 +16,10 @@ function show() {
   const paragraphs = (lines, className) => lines.map((line) => element("p", line, className));
   const answer = document.getElementById("answer");
   if (error) return answer.replaceChildren(element("p", error, "problem"));
-  const row = (tag, cells) => element("tr", cells.map((cell) => element(tag, cell, /^-?\d/.test(cell) ? "n" : "")));
+  const row = (tag, cells) => element("tr", cells.map((cell) => element(tag, cell, /^-?\d/.test(cell) ? "n" : tag === "td" && cell.length > 10 ? "name" : "")));
   const table = element("div", element("table", [element("thead", row("th", text.columns)), element("tbody", text.rows.map((cells) => row("td", cells)))]), "wide tall");
   table.tabIndex = 0;
-  answer.replaceChildren(...paragraphs(text.warnings, "problem"), ...paragraphs(text.picks, "pick"), ...paragraphs(text.lines, "quiet"), table, ...paragraphs(text.removed, "removed"));
+  answer.replaceChildren(...paragraphs(text.warnings, "problem"), ...paragraphs(text.picks, "pick"), ...paragraphs(text.lines, "quiet"), table, ...paragraphs([...text.cautions, ...text.removed], "removed"));
 }
 
 form.addEventListener("input", show);

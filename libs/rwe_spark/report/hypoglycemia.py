@@ -177,7 +177,7 @@ def _subgroups(public: Results) -> Iterator[Block]:
         yield Heading("Costs")
         yield Text(
             "What the first insulin saves in hypoglycemia care per patient-year. "
-            "The insulins' own prices are not counted."
+            "The insulins' own prices are not counted. A subgroup that is not confirmed above is only a hint."
         )
         costs = {"A mild event": figures(savings, "cost_mild"), "A severe event": figures(savings, "cost_severe")}
         yield Grid(

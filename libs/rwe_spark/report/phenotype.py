@@ -25,7 +25,7 @@ SHARES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PP
 
 
 def _shares(rows: pd.DataFrame) -> dict[str, list[str]]:
-    return {title: percents(rows[name], 1) for name, title in SHARES.items()}
+    return {title: [one.replace(".0%", "%") for one in percents(rows[name], 1)] for name, title in SHARES.items()}
 
 
 def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
@@ -46,11 +46,9 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
         "AUC": intervals(chosen, "auc", 3),
         **_shares(chosen),
     }
-    columns["Corrected prevalence"] = intervals(
-        chosen[["condition", "model"]].astype(object).merge(prevalence.astype({"model": object}), "left"),
-        "prevalence",
-        3,
-    )
+    sound = prevalence[prevalence["remark"].isna()].astype({"model": object})
+    own = chosen[["condition", "model"]].astype(object).merge(sound, "left")
+    columns["Corrected prevalence"] = intervals(own, "prevalence", 3)
 
     def body() -> Iterator[Block]:
         for name in chosen["condition"]:

@@ -92,7 +92,8 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
     summary = Grid(
         {"Stratum": [f"{one} (failed)" if one in failed else one for one in top["stratum"]], **standings.columns(top)}
     )
-    return [Section("Regimen ranking", body, findings if len(top) else [], problems, summary, _methods(study))]
+    key = " ".join(f"{name}: {describe_stratum(bounds)}." for name, bounds in study.get("strata", {}).items() if bounds)
+    return [Section("Regimen ranking", body, findings if len(top) else [], problems, summary, _methods(study), key)]
 
 
 def _stratum(part: Results, axis: str, rules: Mapping[str, Any]) -> Iterator[Block]:

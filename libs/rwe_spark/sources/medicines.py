@@ -31,14 +31,13 @@ def read_medicines(spark: SparkSession, site: Site, codes: Codes) -> DataFrame:
         listed = atc.where(F.col("skip").isNull()).groupBy("concept").agg(F.collect_set("group"))
         by_concept = dict(map(tuple, listed.join(fills.select("concept").distinct(), "concept").collect()))
     table = ndc_file(site)
-    by_ndc, classify = (
-        read_ndc_groups(table) if table else {},
-        Classifier(codes.drugs, read_ndc_names(table) if table else {}, {}),
-    )
+    by_ndc = read_ndc_groups(table) if table else {}
+    classify = Classifier(codes.drugs, read_ndc_names(table) if table else {}, {})
 
     def groups(system: str, code: str, name: str, concept: str) -> list[str]:
         product = classify(system, code, name, concept)
-        own = {"ATC": [product.code], "NDC": by_ndc.get((product.code or "")[:9], [])}.get(product.system or "", [])
+        code = product.code or ""
+        own = {"ATC": [code], "NDC": by_ndc.get(code[:9], [])}.get(product.system or "", [])
         by_class = [group for one in product.classes for group in codes.drugs.classes[one].codes.get("ATC", [])[:1]]
         return sorted({str(group)[:3] for group in [*own, *by_concept.get(concept, [])] or by_class})
 

@@ -77,11 +77,12 @@ def phenotype_file(
             {"model": name} | accuracy.corrected_prevalence(one.sum(), len(one), tested.cells[name])
             for name, one in calls.items()
         ]
-        found = tested.tables | {"phenotype_prevalence": pd.DataFrame(prevalence)}
+        found = tested.tables | {"phenotype_prevalence": accuracy.prevalence_table(prevalence)}
         results = {name: tables.ALL[name].joined([rows.assign(condition=taken[0])]) for name, rows in found.items()}
         split = pd.Series(np.array(["train", "validation", "test"])[people.part], table.rows.index[known])
         scores = pd.DataFrame(
-            {"split": split, "probability": chance, "positive": calls[model["family"]].astype(int)}, table.rows.index
+            {"split": split, "probability": chance, "positive": calls[str(model["family"])].astype(int)},
+            table.rows.index,
         )
         private = {"scores": row_numbers(table, scores), "phenotype.model": dumped("phenotype", model)}
         return output.publish(results, ["seed", "phenotype"], {"label": label, "rules": list(rules)}, notices, private)

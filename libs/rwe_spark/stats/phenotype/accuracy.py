@@ -1,5 +1,7 @@
 """Agreement with a gold standard."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
@@ -9,6 +11,11 @@ from rwe_spark.errors import SMALLEST_COUNT, is_small
 from rwe_spark.stats.intervals import Z, interval
 
 POINTS, BINS = 40, 10
+
+DISAGREE = (
+    "the algorithms' corrected prevalences disagree, so their accuracy in people with a gold standard does not "
+    "carry over to the rest, and none of those prevalences can be trusted"
+)
 
 
 def delong(score: np.ndarray, label: np.ndarray) -> tuple[float, float]:
@@ -99,3 +106,10 @@ def separating(x: sparse.csr_array, label: np.ndarray, auc: float) -> list[int]:
         for at, place in enumerate(common)
         if abs(delong(columns[:, [at]].toarray()[:, 0], label)[0] - 0.5) >= auc - 0.5
     ]
+
+
+def prevalence_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Every algorithm estimates the same prevalence, so their disagreement shows that the correction does not hold."""
+    table = pd.DataFrame(rows)
+    ends = table.reindex(columns=["lower", "upper"]).astype(float)
+    return table.assign(remark=DISAGREE if ends["lower"].max() > ends["upper"].min() else None)
