@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Runs a command in a network namespace that has only loopback.
+OFFLINE := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' --
 
-.PHONY: install demo test lint docs bench accuracy scale java horovod distributed
+.PHONY: install demo test lint docs bench accuracy scale java horovod distributed drills
 
 install: .venv/.installed
 
@@ -57,6 +59,10 @@ horovod: install
 	CXX=$(CURDIR)/conf/cxx17 MAKEFLAGS=-j2 HOROVOD_WITH_PYTORCH=1 HOROVOD_WITH_GLOO=1 HOROVOD_WITHOUT_MPI=1 \
 		HOROVOD_WITHOUT_TENSORFLOW=1 HOROVOD_WITHOUT_MXNET=1 $(BIN)/pip install --no-build-isolation horovod==0.28.1
 
-# Both launchers listen on every interface, so this runs in a network namespace that has only loopback.
+# Both launchers listen on every interface.
 distributed: java horovod
-	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m benchmarks.distributed'
+	$(OFFLINE) $(BIN)/python -m benchmarks.distributed
+
+drills: java install
+	$(BIN)/python -m tests.drills.kills
+	$(OFFLINE) $(BIN)/python -m tests.drills.cluster

@@ -60,8 +60,8 @@ def plain(rows):
 
     with pm.Model():
         means, sds = pm.Normal("means", 0, 10, shape=6), pm.HalfCauchy("sds", 2.5, shape=2)
-        upper = pt.zeros((6, 6))[np.triu_indices(6, 1)].set(pm.LKJCorr("correlations", n=6, eta=2))
-        root = pt.concatenate([sds, pt.ones(4)])[:, None] * pt.linalg.cholesky(upper + upper.T + pt.eye(6))
+        root, _, scales = pm.LKJCholeskyCov("correlations", n=6, eta=2, sd_dist=pm.LogNormal.dist(0, 0.3))
+        root = (pt.concatenate([sds, pt.ones(4)]) / scales)[:, None] * root
         pm.MvNormal("continuous", means[:2], chol=root[:2, :2], observed=rows[:, :2])
         revealed = pt.linalg.solve_triangular(root[:2, :2], (rows[:, :2] - means[:2]).T, lower=True).T
         latent = pt.concatenate([revealed, pm.Normal("latent", shape=(len(rows), 4))], axis=1) @ root.T

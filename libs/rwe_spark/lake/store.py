@@ -1,6 +1,7 @@
 """Delta tables, read at the versions that one run has pinned."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rwe_spark.errors import RweError
 from rwe_spark.tables import ALL, FORMAT_VERSION, Table
 
 FORMAT = "rwe_format"  # in the metadata of a table's first column, so that each Delta version has its own
+THREADS = 4  # a small table's time is mostly planning, which takes one core
 
 
 def from_pandas(spark: SparkSession, rows: pd.DataFrame, schema: str) -> DataFrame:
@@ -56,7 +58,9 @@ class Lake:
         frame = frame.withMetadata(frame.columns[0], {FORMAT: FORMAT_VERSION})
         writer = frame.write.format("delta").mode("overwrite").option("overwriteSchema", "true")
         writer.save(str(self.root / table.name))
-        self.versions[table.name] = int(str(self.spark.conf.get("spark.databricks.delta.lastCommitVersionInSession")))
+        # This run holds the folder's lock, so the last commit is its own.
+        commits = (self.root / table.name / "_delta_log").glob("[0-9]" * 20 + ".json")
+        self.versions[table.name] = max(int(path.stem) for path in commits)
         self._small.pop(table.name, None)
 
     def read_small(self, table: Table) -> pd.DataFrame:
@@ -66,10 +70,14 @@ class Lake:
         self.read_versions[table.name] = self.versions[table.name]
         return self._small[table.name]
 
+    def read_results(self, names: Sequence[str]) -> dict[str, pd.DataFrame]:
+        with ThreadPoolExecutor(THREADS) as pool:
+            return dict(zip(names, pool.map(self.read_small, [ALL[name] for name in names]), strict=True))
+
     def write_small(self, table: Table, rows: pd.DataFrame) -> None:
         self.write(table, from_pandas(self.spark, rows, table.schema).coalesce(1))
         self._small[table.name] = rows.reindex(columns=table.names)
 
     def write_results(self, named: Mapping[str, pd.DataFrame]) -> None:
-        for name, rows in named.items():
-            self.write_small(ALL[name], rows)
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(self.write_small, [ALL[name] for name in named], named.values()))

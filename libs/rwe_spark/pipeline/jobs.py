@@ -184,7 +184,9 @@ def run_jobs(
         stamps, ran = _bring_up_to_date(lake, settings, named, known, source)
         dropped = [name for name in done if name not in stamps]
         with without_row_values("report"):
-            private = {name: lake.read_small(tables.ALL[name]) for name in lake.versions if tables.ALL[name].public}
+            private = lake.read_results(
+                [name for name in tables.ALL if name in lake.versions and tables.ALL[name].public]
+            )
             files = [lake.read_small(tables.ALL[name]) for name in lake.versions if name.endswith("_files")]
         manifest = {
             "jobs": ran,

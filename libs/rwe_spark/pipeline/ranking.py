@@ -36,9 +36,9 @@ def run_snapshots(lake: Lake, settings: Settings) -> None:
             if built.candidates:
                 check_drugs_identified(lake.read_small(tables.PROFILE), settings.site.intake)
             lake.write(tables.SNAPSHOTS, built.rows)
-            lake.write_small(tables.ATTRITION, built.attrition)
             names = [*covariate_names(built.rows), "cci"]
-            lake.write_small(tables.CHARACTERISTICS, characteristics(built.rows, names, "split", "snapshots"))
+            described = characteristics(built.rows, names, "split", "snapshots")
+            lake.write_results({"attrition": built.attrition, "characteristics": described})
 
 
 def run_compare(lake: Lake, settings: Settings) -> None:
