@@ -12,6 +12,7 @@ from benchmarks.benefit_risk import CRITERIA, KINDS, arm_of
 from rwe_spark.errors import RweError
 from rwe_spark.pipeline.flat import benefit_risk_file
 from rwe_spark.settings import Criteria, load_settings
+from rwe_spark.stats import sampling
 from rwe_spark.stats.tradeoffs import latent
 from rwe_spark.stats.tradeoffs.latent import Outcomes, fit_arm
 from rwe_spark.stats.tradeoffs.scores import central_weights, draw_weights, values
@@ -137,3 +138,16 @@ def test_the_example_runs_and_says_what_it_is(rwe, tmp_path):
     parts = pd.read_csv(tmp_path / "results/benefit_risk_parts.csv").set_index(["treatment", "criterion"])["mean"]
     assert parts["metformin"][["HbA1c change", "diarrhoea"]].tolist() == pytest.approx([-1.83, 0.21], abs=0.015)
     assert parts["rosiglitazone"].isna().sum() == 2  # three patients vomited
+
+
+def test_a_step_that_overflows_a_matrix_does_not_end_the_sampler():
+    def density(point):
+        if abs(point[0]) > 3.5:
+            overflows.append(point)
+            raise np.linalg.LinAlgError
+        return -(point @ point) / 2, -point
+
+    overflows = []
+    drawn, _ = sampling.sample(density, {}, np.zeros(1), 1, 2000, 0, "A normal", "draws")
+    assert overflows
+    assert drawn.std() == pytest.approx(1, abs=0.1)

@@ -8,6 +8,7 @@ import pytest
 
 from rwe_spark.errors import RweError
 from rwe_spark.pipeline.flat import nma_file
+from rwe_spark.sources.roles import labels
 from rwe_spark.stats.intervals import Z
 
 NETWORKS = {"senn2013": 0.02, "smoking": 0.02, "franchini2012": 0.06}
@@ -129,3 +130,8 @@ def test_the_command_writes_its_report_and_names_stay_text(rwe, tmp_path):
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
     assert list(pd.read_csv(tmp_path / "o/results/rankings.csv")["treatment"]) == ["A", "<script>", "'=1+1"]
+
+
+def test_spellings_of_one_treatment_are_one_node():
+    typed = pd.Series(["usual care", "usual care", "Usual  care.", "\N{FULLWIDTH LATIN SMALL LETTER U}sual\tcare", "A"])
+    assert list(labels(typed)) == ["usual care"] * 4 + ["A"]

@@ -115,7 +115,7 @@ function worded(data, profile, stratum, answer) {
   const tied = (option) => options.filter((one) => one.place === option.place).length - 1;
   const picks = Object.entries(answer.views).map(([key, name]) => {
     const option = options.find((one) => one.treatment === name);
-    const notes = [tied(option) && `tied with ${tied(option)} more`, name === current && "the current regimen"];
+    const notes = [tied(option) && `tied with ${tied(option)} more`, name === current && "the current regimen", option.cautions.length && "see its cautions"];
     if (against === current && option.difference && option.difference.lower * option.difference.upper <= 0) notes.push("not clearly better than today's");
     return `${titles[key]}: ${name}${notes.some(Boolean) ? ` (${notes.filter(Boolean).join("; ")})` : ""}`;
   });

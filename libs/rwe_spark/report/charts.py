@@ -23,6 +23,7 @@ _BARE = {"ticks": False, "domain": False}
 def svg(chart: Spec) -> str:
     """Inline SVG, so that the page needs no network and no script. Vega escapes the text that it draws."""
     axis = {"labelFontSize": 11, "titleFontWeight": "normal", "gridColor": "#eef0f2", "labelLimit": 320}
+    axis["labelSeparation"] = 6
     return vl_convert.vegalite_to_svg(chart | {"config": {"view": {"stroke": None}, "axis": axis, "aria": False}})
 
 

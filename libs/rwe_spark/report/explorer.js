@@ -9,6 +9,8 @@ function element(tag, content, className = "") {
   return made;
 }
 
+const breakable = (name) => name.split(/(?=\+)/).flatMap((part) => [part, element("wbr", [])]);
+
 function show() {
   const entered = new FormData(form);
   const numbers = ["age", "cci", "egfr", "baseline"].map((name) => [name, entered.get(name) === "" ? null : Number(entered.get(name))]);
@@ -16,7 +18,7 @@ function show() {
   const paragraphs = (lines, className) => lines.map((line) => element("p", line, className));
   const answer = document.getElementById("answer");
   if (error) return answer.replaceChildren(element("p", error, "problem"));
-  const row = (tag, cells) => element("tr", cells.map((cell) => element(tag, cell, /^-?\d/.test(cell) ? "n" : tag === "td" && cell.length > 10 ? "name" : "")));
+  const row = (tag, cells) => element("tr", cells.map((cell) => element(tag, breakable(cell), /^-?\d/.test(cell) ? "n" : "")));
   const table = element("div", element("table", [element("thead", row("th", text.columns)), element("tbody", text.rows.map((cells) => row("td", cells)))]), "wide tall");
   table.tabIndex = 0;
   answer.replaceChildren(...paragraphs(text.warnings, "problem"), ...paragraphs(text.picks, "pick"), ...paragraphs(text.lines, "quiet"), table, ...paragraphs([...text.cautions, ...text.removed], "removed"));

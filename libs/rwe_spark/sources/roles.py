@@ -1,6 +1,7 @@
 """A flat file's columns in their roles: treatment, outcome, patient, stratum and covariates."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -71,7 +72,8 @@ def labels(written: pd.Series) -> pd.Series:
 
 
 def label_key(name: str) -> tuple[str, ...]:
-    return tuple(sorted(re.sub(r"^(\d+)\.0+$", r"\1", part.strip().lower()) for part in name.split("+")))
+    parts = unicodedata.normalize("NFKC", name).lower().split("+")
+    return tuple(sorted(re.sub(r"^(\d+)\.0+$", r"\1", " ".join(part.split()).rstrip(".")) for part in parts))
 
 
 def named_treatment(sizes: pd.Series, asked: str) -> str:

@@ -69,7 +69,10 @@ def sample(
     from nutpie.compiled_pyfunc import from_pyfunc
 
     def density(values: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = function(values, *data.values())
+        try:
+            value, gradient = function(values, *data.values())
+        except np.linalg.LinAlgError:  # a step so wild that a matrix overflowed, which the sampler counts as divergent
+            return -np.inf, np.zeros_like(values)
         return float(value), gradient
 
     model = from_pyfunc(
