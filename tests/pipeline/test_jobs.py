@@ -136,6 +136,7 @@ def test_later_jobs_rerun_alone_in_a_folder_of_their_own(spark, run, copied):
 
 def test_a_rerun_does_only_what_is_stale_and_a_failed_one_loses_no_work(spark, run, source, copied):
     assert run_jobs(settings(copied, source), spark=spark).manifest["jobs"] == []
+    assert run_jobs(settings(copied), spark=spark).manifest["jobs"] == []
     failing = JOBS | {"validate": replace(JOBS["validate"], run=lambda *_: 1 / 0)}
     changed = settings(copied, source, "study.ranking.better=higher")
     with mock.patch.dict(JOBS, failing), pytest.raises(ZeroDivisionError):

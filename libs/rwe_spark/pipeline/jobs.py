@@ -164,6 +164,8 @@ def run_jobs(
         done = earlier.get("stamps", {})
         if not named and not done:
             raise RweError(f"{out} has no tables to report on. Run a job first.")
+        if not given and "ingest" in done and "ingest" not in jobs:  # a group of jobs goes on from the stored tables
+            named = [name for name in named if name != "ingest"]
         known = [done, Journal(out / "tables").stamps]
         if replay:
             known, named = (
