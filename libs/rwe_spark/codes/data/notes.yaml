@@ -80,7 +80,7 @@ rules:
     phrases: ["no", "no change in vision|hearing|bowel|weight|appetite", "and| denies|denied|deny|denying", ":|-|?|= denies|denied", "denies|denied|deny having|that|ever PATIENT| HAD|",
       "without|w/o causing|inducing|", "negative|neg for", "neg", "pertinent negatives|negative include|includes|", "no|denies c/o|complaints", "at no time|point", "- ve for", "free of|from", "absence of", "never HAD|needed|required|", ":|-|?|=|) no episodes|events of", "is|are|was|were negative for", "lack|lacks|lacking", "clear of", "nothing in the way of", "neither|nor",
       "nil", "zero", "( - )", "fails|failed to reveal|show", "unremarkable for", "ruled out for", "no longer HAD|",
-      "no documented|reported|observed or|nor reported|documented|observed", "no known|reported|documented|noted|recorded|further|more|recent|new|recurrent|prior|previous", "and| denies|denied any| recent|new|further",
+      "no documented|reported|observed or|nor reported|documented|observed", "no known|reported|documented|noted|recorded|further|more|recent|new|recurrent|prior|previous", "and| denies|denied any| recent|new|further|",
       "unable|able|cannot|can't to| recall|remember ever|any|having HAD| HAD|"]
   - marks: [negated]
     ahead: 9
