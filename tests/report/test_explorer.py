@@ -156,7 +156,7 @@ def test_the_page_answers_as_the_command_does_offline_and_by_keyboard(out, rwe):
             ]
             text = json.loads(rwe("recommend", "--results", out, *options, "--json"))["text"]
             assert page.locator("#answer p").all_text_contents() == [
-                line for part in ("warnings", "picks", "lines", "removed") for line in text[part]
+                line for part in ("warnings", "picks", "lines", "cautions", "removed") for line in text[part]
             ]
             assert page.locator("#answer td").all_text_contents() == [cell for row in text["rows"] for cell in row]
         assert page.locator("script").count() == 2

@@ -77,7 +77,7 @@ def test_gzip_parquet_and_xlsx_read_alike(tmp_path):
         ),
         (
             CLEAN.assign(change=["secret", "yes"] * 30).to_csv(index=False),
-            "line 2: the outcome change must be a number",
+            "line 2: change must be a number",
         ),
         (
             CLEAN.assign(income=["1.5", "1,5"] * 30).to_csv(index=False),

@@ -64,7 +64,8 @@ def test_synthea_in_csv_and_in_parquet(read, name):
     assert (len(hba1c), hba1c["person_id"].nunique(), round(hba1c["value"].sum(), 1)) == (195, 10, 1172.0)
     assert len(pairs(hba1c)) == 24
     # Of 241 glucose and 241 creatinine results, three repeat another of the same person and day.
-    assert counts(found, "lab.kept lab.irrelevant.duplicate") == [195 + 241 + 241 - 3, 3]
+    # So does one of 1,926 blood pressures and lipids.
+    assert counts(found, "lab.kept lab.irrelevant.duplicate") == [195 + 241 + 241 + 1926 - 4, 4]
     assert set(results(found, "egfr")["code"]) == {"CKD-EPI-2021"}
     assert list(fills(found)["classes"]) == ["insulin"] * (16 - counts(found, "drug.irrelevant.duplicate")[0])
     assert settings_of(found) == {"outpatient": 1722, "emergency": 56, "inpatient": 13}

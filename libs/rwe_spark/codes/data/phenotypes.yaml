@@ -1,5 +1,5 @@
 # Gold standards from routine measurements in two consecutive years, and the codes of the rule-based algorithms.
-# After Hara's dissertation on claims-based algorithms in Japan; the ICD-9 codes are model-compiled.
+# After the dissertation that docs/phenotypes.md cites; the ICD-9 codes are model-compiled.
 #
 # A person is a case when any one entry of `gold` holds, which it does when all its findings hold. A finding holds
 # when any of its results is seen in at least that many `years`. Only people with every test in `needs` in both years
