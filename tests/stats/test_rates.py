@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -62,7 +63,8 @@ def test_gini_is_twice_the_auc_less_one_for_yes_or_no_events(rows):
 def test_holm_matches_statsmodels_and_skips_what_was_not_tested(p):
     found = holm(np.array([np.nan, *p]))
     assert np.isnan(found[0])
-    assert found[1:] == pytest.approx(multipletests(p, method="holm")[1])
+    with mock.patch("gc.collect"):  # statsmodels calls it each time, which takes seconds
+        assert found[1:] == pytest.approx(multipletests(p, method="holm")[1])
 
 
 def test_matching_uses_a_row_once_and_keeps_within_the_caliper():
