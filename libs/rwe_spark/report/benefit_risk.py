@@ -18,6 +18,7 @@ from rwe_spark.report.blocks import (
     Text,
     figures,
     intervals,
+    part_of,
     percents,
 )
 from rwe_spark.stats.verdicts import FAILED
@@ -56,11 +57,7 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
         }
         yield Grid(columns | {"Weight": figures(criteria, "weight", 3), "As given": criteria["given"]})
         for name in scores["stratum"].unique():
-            blocks = list(
-                _stratum(
-                    {key: rows[rows["stratum"] == name] for key, rows in public.items() if "stratum" in rows}, several
-                )
-            )
+            blocks = list(_stratum(part_of(public, "stratum", name), several))
             yield from [Fold(f"Stratum {name}", blocks)] if several else blocks
         if "benefit_risk_methods" in public:
             yield from _methods(public)

@@ -107,3 +107,8 @@ def intervals(rows: pd.DataFrame, name: str, digits: int | None = None) -> list[
 
 def spaced(names: Iterable[str]) -> list[str]:
     return [name.replace("_", " ") for name in names]
+
+
+def part_of(public: Results, column: str, value: str) -> Results:
+    """One stratum's or condition's rows, from every table that has the column."""
+    return {name: rows[rows[column] == value] for name, rows in public.items() if column in rows}

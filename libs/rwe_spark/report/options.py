@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rwe_spark.codes.contraindications import load_contraindications
-from rwe_spark.report.blocks import Results
+from rwe_spark.report.blocks import Results, part_of
 from rwe_spark.report.ranking import describe_stratum, lab_label
 from rwe_spark.stats.verdicts import FAILED
 
@@ -24,7 +24,7 @@ def _league(rows: pd.DataFrame | None, stratum: str) -> dict[str, Any]:
 
 
 def _stratum(public: Results, name: str, rules: Mapping[str, Any], harms: list[str], new_users: bool) -> dict[str, Any]:
-    part = {key: rows[rows["stratum"] == name] for key, rows in public.items() if "stratum" in rows}
+    part = part_of(public, "stratum", name)
     options = part["rankings"].sort_values("rank").set_index("treatment")
     scores = part.get("benefit_risk", pd.DataFrame(columns=["treatment", "score", "lower", "upper"])).set_index(
         "treatment"

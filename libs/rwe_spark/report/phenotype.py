@@ -17,6 +17,7 @@ from rwe_spark.report.blocks import (
     Text,
     figures,
     intervals,
+    part_of,
     percents,
     spaced,
 )
@@ -53,9 +54,7 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
     def body() -> Iterator[Block]:
         for name in chosen["condition"]:
             yield Heading(name.capitalize())
-            yield from _condition(
-                {key: rows[rows["condition"] == name] for key, rows in public.items() if "condition" in rows}
-            )
+            yield from _condition(part_of(public, "condition", name))
 
     cut = (
         f"keeps a specificity of {rules['specificity']:g}"

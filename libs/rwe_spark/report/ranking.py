@@ -15,6 +15,7 @@ from rwe_spark.report.blocks import (
     Text,
     figure,
     figures,
+    part_of,
     spaced,
 )
 from rwe_spark.stats.verdicts import FAILED
@@ -84,7 +85,7 @@ def sections(public: Results, manifest: Mapping[str, Any]) -> Sequence[Section]:
         for name in sorted({*rankings["stratum"], *public["unranked"]["stratum"]}):
             yield Heading(f"Stratum {name}", describe_stratum(study.get("strata", {}).get(name, {})))
             yield from _stratum(
-                {key: table[table["stratum"] == name] for key, table in public.items() if "stratum" in table},
+                part_of(public, "stratum", name),
                 axis,
                 rules,
             )

@@ -67,11 +67,8 @@ def ite_file(
             effects, parts = score(model, rows, np.flatnonzero(held)[:MAX_EXPLAINED].tolist())
         effects.insert(0, "split", np.where(held, "test", "train"))
         found["ite_summary"] = found["ite_summary"].assign(treatment=treated, comparator=reference)
-        used = {
-            name: levels
-            for name, levels in prepared.encoding.items()
-            if name in {prepared.sources[one] for one in model["names"]}
-        }
+        sources = {prepared.sources[one] for one in model["names"]}
+        used = {name: levels for name, levels in prepared.encoding.items() if name in sources}
         private = {
             "effects": row_numbers(table, effects),
             "explanations": row_numbers(table, parts),
