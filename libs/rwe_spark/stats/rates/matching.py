@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rwe_spark.errors import SMALLEST_COUNT
-from rwe_spark.stats.intervals import Z
+from rwe_spark.stats.intervals import interval
 from rwe_spark.stats.overlap import preference_logits
 from rwe_spark.stats.rates.cohort import OUTCOMES, Episodes
 from rwe_spark.stats.stratum import outside_range
@@ -67,6 +67,5 @@ def _rate_ratio(episodes: Episodes, events: np.ndarray, rows: np.ndarray) -> dic
     totals, years = events[rows].sum(1, keepdims=True), episodes.years[rows]
     rates = totals / years.sum(1, keepdims=True)
     influence = (events[rows] - rates * years) / totals * [[1], [-1]]
-    margin = np.exp(Z * np.linalg.norm(np.bincount(episodes.patient[rows].ravel(), influence.ravel())))
-    ratio = rates[0, 0] / rates[1, 0]
-    return {"matched_ratio": ratio, "matched_ratio_lower": ratio / margin, "matched_ratio_upper": ratio * margin}
+    error = np.linalg.norm(np.bincount(episodes.patient[rows].ravel(), influence.ravel()))
+    return interval("matched_ratio", np.log(rates[0, 0] / rates[1, 0]), error, prefixed=True, log=True)

@@ -51,7 +51,7 @@ def values(means: np.ndarray, criteria: Criteria) -> np.ndarray:
     return np.stack([one.value(means[..., place]) for place, one in enumerate(criteria.criteria.values())], -1)
 
 
-def _summary(name: str, draws: np.ndarray) -> dict[str, np.ndarray]:
+def summary(name: str, draws: np.ndarray) -> dict[str, np.ndarray]:
     lower, upper = np.quantile(draws, ENDS, axis=0)
     return {name: draws.mean(0), "lower": lower, "upper": upper}
 
@@ -88,13 +88,11 @@ def score_tables(names: list[str], means: np.ndarray, criteria: Criteria, seed: 
     ]
     return {
         "benefit_risk": pd.DataFrame(
-            {"treatment": names, **_summary("score", scores), "rank": range(1, len(names) + 1), "p_best": best}
+            {"treatment": names, **summary("score", scores), "rank": range(1, len(names) + 1), "p_best": best}
         ),
         "benefit_risk_densities": pd.concat(densities),
-        "benefit_risk_parts": pd.DataFrame(
-            _summary("mean", means.reshape(len(means), -1)) | parts, cells
-        ).reset_index(),
-        "benefit_risk_pairs": pd.DataFrame(pairs | _summary("difference", gaps) | {"probability": (gaps > 0).mean(0)}),
+        "benefit_risk_parts": pd.DataFrame(summary("mean", means.reshape(len(means), -1)) | parts, cells).reset_index(),
+        "benefit_risk_pairs": pd.DataFrame(pairs | summary("difference", gaps) | {"probability": (gaps > 0).mean(0)}),
         "benefit_risk_acceptability": pd.concat(acceptability),
         "benefit_risk_flips": _flips(names, worth, weights, list(criteria.criteria)),
     }

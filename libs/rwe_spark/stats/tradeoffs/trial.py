@@ -9,9 +9,8 @@ from rwe_spark.errors import is_small
 from rwe_spark.progress import stage
 from rwe_spark.settings import Criteria, Study
 from rwe_spark.stats.intervals import interval
-from rwe_spark.stats.standings import ENDS
 from rwe_spark.stats.tradeoffs.latent import Outcomes, Posterior, fit_arm
-from rwe_spark.stats.tradeoffs.scores import central_weights, score_tables, values
+from rwe_spark.stats.tradeoffs.scores import central_weights, score_tables, summary, values
 
 CORRELATED, INDEPENDENT = "latent model, correlated", "latent model, independent"
 MONTE_CARLO, DELTA = "normal approximation, Monte Carlo", "normal approximation, delta method"
@@ -67,8 +66,7 @@ def analyse_trial(arms: Mapping[str, Outcomes], criteria: Criteria, study: Study
     rows = []
     for name, drawn in reversed(draws.items()):
         scores = values(drawn, criteria) @ central_weights(criteria)
-        lower, upper = np.quantile(scores, ENDS, axis=0)
-        row = {"method": name, "treatment": names, "score": scores.mean(0), "lower": lower, "upper": upper}
+        row = {"method": name, "treatment": names, **summary("score", scores)}
         rows.append(pd.DataFrame(row | {"p_best": np.bincount(scores.argmax(1), minlength=len(names)) / DRAWS}))
     rows.append(pd.DataFrame([delta_method(*one, criteria) for one in normal]).assign(method=DELTA, treatment=names))
     found["benefit_risk_methods"] = pd.concat(rows)
@@ -83,18 +81,7 @@ def _fit_tables(names: list[str], fits: Mapping[str, list[Posterior]], criteria:
             {"treatment": name} | interval("gain", gain.sum(), gain.std() * np.sqrt(len(gain))) | correlated.diagnostics
         )
         pairs = {"treatment": name, "criterion": np.array(criteria)[first], "other": np.array(criteria)[second]}
-        correlations.append(
-            pd.DataFrame(
-                pairs
-                | dict(
-                    zip(
-                        ("correlation", "lower", "upper"),
-                        [drawn.mean(0), *np.quantile(drawn, ENDS, axis=0)],
-                        strict=True,
-                    )
-                )
-            )
-        )
+        correlations.append(pd.DataFrame(pairs | summary("correlation", drawn)))
     return {"benefit_risk_fit": pd.DataFrame(gains), "benefit_risk_correlations": pd.concat(correlations)}
 
 
