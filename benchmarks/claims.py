@@ -52,7 +52,9 @@ def measure(spark, folder, people):
         "ingest": lambda: run_ingest(lake, settings),
         "scan": lambda: bare_scan(lake),
         "snapshots": lambda: run_snapshots(lake, settings),
-        "sql": lambda: plain_snapshots(read_history(lake, History)).write.format("delta").save(str(folder / "plain")),
+        "sql": lambda: plain_snapshots(read_history(lake, History, settings.study)).write.save(
+            f"{folder}/plain", "delta"
+        ),
     }
     seconds = {name: timed(work)[0] for name, work in works.items()}
     plain = spark.read.format("delta").load(str(folder / "plain"))

@@ -1,4 +1,4 @@
-"""Individual effects against known truths and plain EconML: `python -m benchmarks.effects ihdp|trials|speed|scale`."""
+"""Individual effects against known truths and plain EconML: `python -m benchmarks.effects WHAT`."""
 
 import argparse
 import tempfile
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.scale import watched
 from benchmarks.workload import RWE, timed
 from rwe_spark.settings import Study
 from rwe_spark.stats.ite.analysis import analyse, score
@@ -17,6 +18,10 @@ from rwe_spark.synth.trials import MODIFIER, simulate_count_trial
 ROLES = ["patient", "treated", "outcome", "exposure"]
 
 
+def root_pehe(effects, truth):
+    return np.sqrt(((effects - truth) ** 2).mean())
+
+
 def fitted(rows, truth, study, threads=1):
     missing = rows.drop(columns=ROLES, errors="ignore").isna().mean()
     model, found = analyse(on_threads(rows, threads), missing, study, threads)
@@ -24,7 +29,7 @@ def fitted(rows, truth, study, threads=1):
     fifth = pd.qcut(effects["effect"].rank(method="first"), 5, labels=False).to_numpy()
     return found, {
         "truly best fifth first": pd.Series(np.asarray(truth)).groupby(fifth).mean().idxmin() == 0,
-        "root PEHE": np.sqrt(((effects["effect"] - truth) ** 2).mean()),
+        "root PEHE": root_pehe(effects["effect"], truth),
         "coverage": ((effects["lower"] <= truth) & (truth <= effects["upper"])).mean(),
         "heterogeneity claimed": found["ite_summary"].set_index("measure").at["calibration slope", "lower"] > 0,
     }
@@ -78,45 +83,49 @@ def plain_grid_search(rows, study):
     return best.effect(x), best.effect_interval(x)
 
 
+def replications(folder, runs=50):
+    with ProcessPoolExecutor() as pool:
+        found = pd.DataFrame(pool.map(ihdp, [folder] * runs, range(1, runs + 1)))
+    print(found.astype(float).agg(["median", "mean"]).round(3).to_string())
+
+
+def trials():
+    with ProcessPoolExecutor() as pool:
+        for planted, runs in {True: 30, False: 60}.items():
+            found = pd.DataFrame(pool.map(trial, 1000 + 500 * planted + np.arange(runs), [planted] * runs))
+            print(f"{runs} runs, {'planted' if planted else 'constant'}:", found.mean().round(3).to_dict(), flush=True)
+
+
+def speed():
+    import econml.dml  # noqa: F401  (loaded before either clock starts)
+
+    rows, truth = confounded(20_000)
+    ours, (_, scores) = timed(lambda: fitted(rows, truth, Study(), CORES))
+    theirs, (effects, _) = timed(lambda: plain_grid_search(rows, Study()))
+    print(f"{ours:.0f} s, root PEHE {scores['root PEHE']:.3f}, coverage {scores['coverage']:.0%}; ", end="")
+    print(f"EconML {theirs:.0f} s ({theirs / ours:.1f} times), root PEHE {root_pehe(effects, truth):.3f}")
+
+
+def scale():
+    with tempfile.TemporaryDirectory() as folder:
+        rows, truth = confounded(500_000)
+        rows.to_parquet(f"{folder}/rows.parquet")
+        roles = "--treatment treated --outcome outcome --patient patient --covariates all --better higher"
+        print(watched([RWE, "ite", f"{folder}/rows.parquet", *roles.split(), "--out", f"{folder}/out"]))
+        effects = pd.read_csv(f"{folder}/out/rows/effects.csv")["effect"]
+        print(f"root PEHE {root_pehe(effects, truth):.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["ihdp", "trials", "speed", "scale"])
-    parser.add_argument("--data", type=Path, help="for ihdp, the folder of covariates.csv and outcomes.csv")
-    parser.add_argument("--runs", type=int, default=50)
-    parser.add_argument("--seed", type=int, default=1000)
-    options = parser.parse_args()
-    with ProcessPoolExecutor() as pool:
-        if options.what == "ihdp":
-            print(
-                pd.DataFrame(pool.map(ihdp, [options.data] * options.runs, range(1, options.runs + 1)))
-                .astype(float)
-                .agg(["median", "mean"])
-                .round(3)
-            )
-        for planted, runs in {True: options.runs // 2, False: options.runs}.items() if options.what == "trials" else ():
-            found = pd.DataFrame(pool.map(trial, options.seed + 500 * planted + np.arange(runs), [planted] * runs))
-            print(f"{runs} runs, {'planted' if planted else 'constant'}:", found.mean().round(3).to_dict(), flush=True)
-    if options.what == "speed":
-        import econml.dml  # noqa: F401  (loaded before either clock starts)
-
-        rows, truth = confounded(20_000)
-        ours, (_, scores) = timed(lambda: fitted(rows, truth, Study(), CORES))
-        theirs, (effects, _) = timed(lambda: plain_grid_search(rows, Study()))
-        print(f"{ours:.0f} s, root PEHE {scores['root PEHE']:.3f}, coverage {scores['coverage']:.0%}; ", end="")
-        print(
-            f"EconML {theirs:.0f} s ({theirs / ours:.1f} times), root PEHE "
-            f"{np.sqrt(((effects - truth) ** 2).mean()):.3f}"
-        )
-    if options.what == "scale":
-        from benchmarks.scale import watched
-
-        with tempfile.TemporaryDirectory() as folder:
-            rows, truth = confounded(500_000)
-            rows.to_parquet(f"{folder}/rows.parquet")
-            roles = "--treatment treated --outcome outcome --patient patient --covariates all --better higher"
-            print(watched([RWE, "ite", f"{folder}/rows.parquet", *roles.split(), "--out", f"{folder}/out"]))
-            effects = pd.read_csv(f"{folder}/out/rows/effects.csv")["effect"]
-            print(f"root PEHE {np.sqrt(((effects - truth) ** 2).mean()):.3f}")
+    choices = parser.add_subparsers(required=True)
+    for work in (trials, speed, scale):
+        choices.add_parser(work.__name__).set_defaults(work=work)
+    public = choices.add_parser("ihdp")
+    public.add_argument("folder", type=Path, help="with covariates.csv and outcomes.csv")
+    public.set_defaults(work=replications)
+    options = vars(parser.parse_args())
+    options.pop("work")(**options)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.scale import watched
 from benchmarks.workload import RWE, command_seconds
-from rwe_spark.pipeline.runs import read_record
+from rwe_spark.formats import read_record
 from rwe_spark.places import JOURNAL
 
 ROOT = Path(__file__).parents[1]

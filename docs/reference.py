@@ -13,11 +13,11 @@ SETTINGS = """# Settings
 
 `study` holds the science and `site` the paths and the cluster. Give them in YAML files (`--conf`, which may
 be repeated; see `conf/`) or one at a time (`--set study.cohort.grace_days=60`). Later values win, and an
-unknown key is an error. `make docs` writes this page from `settings.py`.
+unknown key is an error. `make docs` writes this page from the code.
 """
 TABLES = """# Tables
 
-These are Delta tables in `DIR/tables/`, which is private. `make docs` writes this page from `tables.py`.
+These are Delta tables in `DIR/tables/`, which is private. `make docs` writes this page from the code.
 [Output](output.md) says which of them are exported. At ingest, a row without a required value is quarantined.
 """
 

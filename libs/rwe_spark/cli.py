@@ -375,10 +375,7 @@ def _show(finished: "Run", **replaced: "pd.DataFrame") -> None:
             stdout.print(line, soft_wrap=True)
         if grid := section.summary:
             _print_table(list(grid.columns), grid.rows, grid.numeric)
-    shown = [finished.out / name for name in ("results", "rows", "report.html")]
-    if not isinstance(finished.out, Path):  # it has no links
-        shown[:2] = finished.folder / "results", finished.out / "private" / finished.folder.name
-    for title, where in zip(("Results:", "Private:", "Report: "), shown, strict=True):
+    for title, where in zip(("Results:", "Private:", "Report: "), finished.places, strict=True):
         if where.exists():
             stdout.print(f"{title} {where}", soft_wrap=True)
 

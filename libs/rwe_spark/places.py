@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 CATALOG = "catalog:"
 JOURNAL = "journal.json"
+PRIVATE = "private"
 POINTER = "latest.txt"
 """Holds the last complete run's id, where there are no links."""
 

@@ -1,4 +1,7 @@
-"""Every `rwe` command in the manual, as written, on generated files: `make drills`. `services` has those for S3."""
+"""Every `rwe` command and Python example in the manual, as written, on generated files: `make drills`.
+
+`services` has those for S3.
+"""
 
 import os
 import re
@@ -11,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from rwe_spark.cli import main
+from rwe_spark.lake.session import spark_session
 from tests.drills.claims import ROOT
 
 # A command may need the output of one on an earlier page.
@@ -45,11 +49,15 @@ def write_files():
         frame.to_csv(f"{name}.csv", index=False)
 
 
-def commands():
+def blocks(language):
     for page in dict.fromkeys([*(ROOT / name for name in FIRST), *sorted(ROOT.glob("docs/*.md"))]):
-        for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
-            lines = block.replace("\\\n", " ").replace("/data/omop", "out/demo/claims").replace("/data/", "data/")
-            yield from (line for line in lines.splitlines() if line.startswith("rwe ") and "s3" not in line)
+        yield from re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def commands():
+    for block in blocks("sh"):
+        lines = block.replace("\\\n", " ").replace("/data/omop", "out/demo/claims").replace("/data/", "data/")
+        yield from (line for line in lines.splitlines() if line.startswith("rwe ") and "s3" not in line)
 
 
 def drill():
@@ -64,7 +72,15 @@ def drill():
         print(f"{place}: {line}", flush=True)
         Path("scores.csv").unlink(missing_ok=True)
         main(shlex.split(line, comments=True)[1:])  # it exits only on a failure
-    print("Every command ran.")
+    names = {
+        "frame": pd.read_csv("visits.csv").drop(columns=["change", "id", "patient"]),
+        "snapshots": spark_session().read.format("delta").load(str(Path("out/study/tables/snapshots").resolve())),
+    }
+    for block in blocks("python"):
+        exec(block, names)
+    assert len(names["run"].results["rankings"]) == 2
+    assert names["scored"].where("effect IS NOT NULL").count() == names["snapshots"].count() > 0
+    print("Every command and example ran.")
 
 
 if __name__ == "__main__":

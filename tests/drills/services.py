@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -84,12 +85,18 @@ def in_s3(folder, claims, expected):
         command += ["--set", f"site.tracking_uri={ENVIRONMENT['MLFLOW_TRACKING_URI']}"]
         command += ["--set", f"site.spark.spark.hadoop.fs.s3a.endpoint={ENVIRONMENT['AWS_ENDPOINT_URL']}"]
         command += ["--set", "site.spark.spark.hadoop.fs.s3a.path.style.access=true"]
-        assert "SYNTHETIC" in said(*command)
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as killed:
+            assert any(line.startswith("Starting Spark") for line in killed.stderr)
+            assert "Another run is writing" in subprocess.run(command, capture_output=True, text=True).stderr
+            assert any(line.startswith("Snapshots") for line in killed.stderr)
+            os.killpg(killed.pid, signal.SIGKILL)
+        resumed = said(*command)
+        assert all(words in resumed for words in ("Waiting up to", "ingest: up to date", "SYNTHETIC"))
         assert said(*command).count("up to date") == 6
         pd.testing.assert_frame_equal(rankings("s3a://lake/study"), expected)
         assert "metformin" in said(RWE, "recommend", "--results", "s3a://lake/study", "--age", 50, "--cci", 1)
         assert "No rank moved" in said(RWE, "diff", folder / "local", "s3a://lake/study")
-    print("S3: the same ranking.", flush=True)
+    print("S3: the same ranking, after a kill.", flush=True)
 
 
 def as_a_bundle(folder, claims, expected, stack):

@@ -82,8 +82,9 @@ def test_held_out_targets(f1, mark, target):
     assert f1[mark] >= target
 
 
-def test_held_out_scores_do_not_fall(f1):
-    assert (f1["historical"] > 0.71, f1["event"] > 0.94, f1["severe"] > 0.9) == (True, True, True)
+@pytest.mark.parametrize(("mark", "floor"), [("historical", 0.71), ("event", 0.94), ("severe", 0.9)])
+def test_held_out_scores_do_not_fall(f1, mark, floor):
+    assert f1[mark] > floor
 
 
 def test_many_processes_find_what_one_does(monkeypatch):

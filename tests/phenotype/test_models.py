@@ -26,12 +26,9 @@ from rwe_spark.stats.spread import on_threads
 X, LABEL, DRAW = claims_matrix(4000, codes=40)
 
 
-def tested(x, label, draw, rules=None, **settings):
+def analysed(x, label, draw, rules=None, **settings):
     people = Labelled(x, label, draw, pd.DataFrame(rules, index=range(len(label))))
     return analyse(on_threads(None), lambda _: people, list(map(str, range(x.shape[1]))), Study(phenotype=settings))
-
-
-tested.__test__ = False
 
 
 @given(st.lists(st.integers(0, 5), min_size=2, max_size=12), st.lists(st.integers(0, 5), min_size=2, max_size=12))
@@ -43,7 +40,7 @@ def test_delong_equals_its_definition_over_all_pairs(cases, others):
 
 
 def test_every_family_learns_and_the_telling_codes_matter():
-    found = tested(X, LABEL, DRAW, models=get_args(Family)).tables
+    found = analysed(X, LABEL, DRAW, models=get_args(Family)).tables
     assert set(found["phenotype"]["model"]) == set(get_args(Family))
     assert (found["phenotype"]["auc"] > 0.85).all()
     assert set(found["phenotype_codes"]["feature"].head(2)) == {"41", "42"}
@@ -53,9 +50,11 @@ def test_every_family_learns_and_the_telling_codes_matter():
 
 def test_tuning_never_sees_the_test_part_and_shuffled_labels_teach_nothing():
     held, rng = np.digitize(DRAW, [0.5, 0.75]) == TEST, np.random.default_rng(0)
-    first, again = (tested(X, label, DRAW).tables["phenotype"] for label in (LABEL, np.where(held, 1 - LABEL, LABEL)))
+    first, again = (analysed(X, label, DRAW).tables["phenotype"] for label in (LABEL, np.where(held, 1 - LABEL, LABEL)))
     pd.testing.assert_frame_equal(*(one[["model", "tuned", "cut", "validation_auc"]] for one in (first, again)))
-    assert tested(X, rng.permutation(LABEL), DRAW).tables["phenotype"]["auc"].to_numpy() == pytest.approx(0.5, abs=0.06)
+    assert analysed(X, rng.permutation(LABEL), DRAW).tables["phenotype"]["auc"].to_numpy() == pytest.approx(
+        0.5, abs=0.06
+    )
 
 
 def test_two_workers_give_the_one_worker_network():
@@ -108,7 +107,7 @@ def test_nhanes_rule_counts_and_the_learned_model(nhanes):
     x, rows = tamed(sparse.csr_array(features.to_numpy(np.float32))), []
     for seed in range(10):
         draw = np.random.default_rng(seed).random(len(label))
-        found = tested(x, label.to_numpy(int), draw, {"drug": features["rule"].to_numpy()})
+        found = analysed(x, label.to_numpy(int), draw, {"drug": features["rule"].to_numpy()})
         assert list(found.cells["rule: drug"]) == list(
             pd.crosstab(label[draw >= 0.75], plain[draw >= 0.75]).to_numpy().ravel()
         )

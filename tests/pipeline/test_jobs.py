@@ -15,6 +15,7 @@ from rwe_spark.codes.sets import load_codes
 from rwe_spark.cohort.history import History, Records
 from rwe_spark.cohort.snapshots import build_snapshots
 from rwe_spark.errors import RweError
+from rwe_spark.formats import FORMAT_VERSION
 from rwe_spark.lake.session import without_row_values
 from rwe_spark.lake.store import Lake
 from rwe_spark.pipeline.graph import JOBS
@@ -96,7 +97,7 @@ def test_the_generated_snapshots_resemble_the_papers(lake):
 
 
 def test_no_row_of_a_snapshot_goes_through_python(lake, capsys):
-    build_snapshots(read_history(lake, History), load_codes(), Study()).rows.explain()
+    build_snapshots(read_history(lake, History, Study()), load_codes(), Study()).rows.explain()
     plan = capsys.readouterr().out
     assert "FileScan parquet" in plan
     assert not any(node in plan for node in ("EvalPython", "InPandas", "InArrow"))
@@ -154,8 +155,8 @@ def test_a_rerun_does_only_what_is_stale_and_a_failed_one_loses_no_work(spark, r
 
 
 def test_as_of_cuts_every_dated_table_until_a_new_input(lake, run):
-    day, whole = date(2017, 6, 30), read_history(lake, Records)
-    for name, frame in vars(read_history(lake, Records, day)).items():
+    day, whole = date(2017, 6, 30), read_history(lake, Records, Study())
+    for name, frame in vars(read_history(lake, Records, Study(as_of=day))).items():
         for column in {"date", "start_date", "end_date"} & set(frame.columns):
             last = [one.agg(F.max(column)).first()[0] for one in (frame, getattr(whole, name))]
             assert day - timedelta(30) < last[0] <= day < last[1], (name, column)
@@ -187,7 +188,7 @@ def test_a_replay_under_another_partitioning_gives_the_same_ranking(spark, run, 
 
 def test_a_table_in_a_newer_format_is_refused(spark, tmp_path):
     lake = Lake(spark, tmp_path)
-    with mock.patch("rwe_spark.lake.store.FORMAT_VERSION", tables.FORMAT_VERSION + 1):
+    with mock.patch("rwe_spark.lake.store.FORMAT_VERSION", FORMAT_VERSION + 1):
         lake.write_small(tables.ARMS, pd.DataFrame())
     for use in (lambda: lake.read(tables.ARMS), lambda: lake.write_small(tables.ARMS, pd.DataFrame())):
         with pytest.raises(RweError, match="newer rwe-spark"):
@@ -247,7 +248,7 @@ def test_fills_that_nothing_names_stop_the_snapshots(spark, source, tmp_path):
 def test_a_job_needs_the_one_before_it_and_a_format_that_it_knows(spark, copied, tmp_path):
     with pytest.raises(RweError, match="`ingest` needs the source tables"):
         run_jobs(settings(tmp_path / "new"), ["snapshots"], spark)
-    (copied / "latest/manifest.json").write_text(json.dumps({"format": tables.FORMAT_VERSION + 1}))
+    (copied / "latest/manifest.json").write_text(json.dumps({"format": FORMAT_VERSION + 1}))
     with pytest.raises(RweError, match="newer rwe-spark"):
         run_jobs(settings(copied), ["rank"], spark)
 

@@ -146,3 +146,6 @@ def test_the_catalogs_views_change_together(spark):
     assert shown() == [[("first", 1.0)]] * 2
     publish_results(spark, "shown", "second", results(3.0), False)
     assert shown() == [[("second", 3.0)]] * 2
+    spark.sql("UPDATE shown.rwe_runs SET format = format + 1")
+    with pytest.raises(RweError, match="newer rwe-spark"):
+        publish_results(spark, "shown", "older", results(4.0), False)

@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 from rwe_spark import tables
 from rwe_spark.errors import RweError
 from rwe_spark.explorer.options import recommend
+from rwe_spark.formats import FORMAT_VERSION
 from rwe_spark.pipeline.changes import compare_runs
 from rwe_spark.pipeline.runs import publish, recorded
 from rwe_spark.settings import load_settings
@@ -175,3 +176,10 @@ def test_two_runs_are_compared(out, rwe, tmp_path):
     assert changes.inputs.to_numpy().tolist() == [["settings.study.seed", 0, 4], ["tables.snapshots", 0, 1]]
     assert "No rank moved." in rwe("diff", out, out)
     assert rwe("recommend", "--results", out / "results", "--age", 50, "--cci", 1).startswith("SYNTHETIC")
+
+
+def test_results_in_a_newer_format_are_refused(out, rwe, tmp_path, monkeypatch):
+    monkeypatch.setattr("rwe_spark.pipeline.runs.FORMAT_VERSION", FORMAT_VERSION + 1)
+    published(tmp_path)
+    assert "newer rwe-spark" in rwe("diff", out, tmp_path, status=1)
+    assert "newer rwe-spark" in rwe("recommend", "--results", tmp_path / "results", "--age", 50, "--cci", 1, status=1)

@@ -15,13 +15,15 @@ from rwe_spark.errors import RweError
 from rwe_spark.lake.store import from_pandas
 
 
-def until(frame: DataFrame, day: date | None) -> DataFrame:
-    """Without later services, and with whatever is still going on ending that day."""
+def until(frame: DataFrame, day: date | None, open_ended: bool = False) -> DataFrame:
+    """Without later services, and with whatever is still going on ending that day.
+
+    With `open_ended`, a missing end means that a span lasts, and not that its end is unknown.
+    """
     if not day or not (column := next((name for name in ("date", "start_date") if name in frame.columns), None)):
         return frame
     frame = frame.where(F.col(column) <= F.lit(day))
-    # Only in enrolment does a missing end mean that it lasts.
-    ongoing = F.coalesce(F.col("end_date") > F.lit(day), F.lit("pharmacy" in frame.columns))
+    ongoing = F.coalesce(F.col("end_date") > F.lit(day), F.lit(open_ended))
     ended = F.when(ongoing, F.lit(day)).otherwise(F.col("end_date"))
     return frame.withColumn("end_date", ended) if "end_date" in frame.columns else frame
 
@@ -38,7 +40,7 @@ class History:
     code: DataFrame
 
     def until(self, day: date | None) -> Self:
-        return replace(self, **{name: until(frame, day) for name, frame in vars(self).items()})
+        return replace(self, **{name: until(frame, day, name == "enrollment") for name, frame in vars(self).items()})
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,11 @@ def schema_name(written: str) -> str:
     return ".".join(map(quoted, parts)).lower()
 
 
+def table_names(spark: SparkSession, schema: str) -> list[str]:
+    """With its views. `listTables` would also open each one."""
+    return [table.tableName for table in spark.sql(f"SHOW TABLES IN {schema}").where("NOT isTemporary").collect()]
+
+
 def ensure_schema(spark: SparkSession, schema: str) -> None:
     if not spark.catalog.databaseExists(schema):  # asking to create one needs a right that few have
         spark.sql(f"CREATE SCHEMA IF NOT EXISTS {schema}")

@@ -11,9 +11,10 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from rwe_spark.errors import RweError
-from rwe_spark.lake.catalog import ensure_schema, schema_name
+from rwe_spark.formats import FORMAT_VERSION, check_format
+from rwe_spark.lake.catalog import ensure_schema, schema_name, table_names
 from rwe_spark.lake.store import THREADS, from_pandas
-from rwe_spark.tables import ALL, FORMAT_VERSION
+from rwe_spark.tables import ALL
 
 RUNS = "rwe_runs"
 ADDED = {"suppressed": "boolean", "percent": "double"}  # by the export, beside the verdicts' words
@@ -24,7 +25,7 @@ def publish_results(
 ) -> None:
     schema = schema_name(where)
     ensure_schema(spark, schema)
-    present = {table.name for table in spark.catalog.listTables(schema) if not table.isTemporary}
+    present = table_names(spark, schema)
     if taken := [name for name in public if name in present and f"{name}_by_run" not in present]:
         raise RweError(f"{where} has a table {taken[0]} of its own. Choose another site.results_schema.")
 
@@ -47,6 +48,7 @@ def publish_results(
 
     if RUNS not in present:
         mark(0)  # the views name it
+    check_format(where, spark.sql(f"SELECT coalesce(max(format), 0) FROM {schema}.{RUNS}").collect()[0][0])
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(add, public))
     mark(1)

@@ -15,9 +15,10 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from rwe_spark.errors import RweError
+from rwe_spark.formats import FORMAT_VERSION, check_format
 from rwe_spark.lake.catalog import ensure_schema, quoted, schema_name
 from rwe_spark.places import CATALOG, Place, absolute
-from rwe_spark.tables import ALL, FORMAT_VERSION, Table
+from rwe_spark.tables import ALL, Table
 
 # In the metadata of a table's first column, so that each Delta version has its own.
 FORMAT, WRITER = "rwe_format", "rwe_writer"
@@ -67,8 +68,7 @@ class Lake:
             if isinstance(error, AnalysisException) or "FileNotFoundException" in str(error):
                 return None
             raise
-        if (found := metadata.get(FORMAT, FORMAT_VERSION)) > FORMAT_VERSION:
-            raise RweError(f"The table {name} was written by a newer rwe-spark, in format {found}. Upgrade to open it.")
+        check_format(f"The table {name}", metadata.get(FORMAT, FORMAT_VERSION))
         return frame, metadata
 
     def holds(self, versions: Mapping[str, int], writer: str) -> bool:
@@ -95,7 +95,8 @@ class Lake:
         writer = frame.write.format("delta").mode("overwrite")
         writer = writer.options(overwriteSchema=True, userMetadata=self.writer, **KEEP_LOG)
         if self.schema:
-            ensure_schema(self.spark, self.schema)
+            if not existing:
+                ensure_schema(self.spark, self.schema)
             writer.saveAsTable(self._named(name))
         else:
             writer.save(f"{self.root}/{name}")

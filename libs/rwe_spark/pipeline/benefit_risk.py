@@ -23,7 +23,7 @@ WRITES = [f"benefit_risk{part}" for part in ("_densities", "_parts", "_pairs", "
 
 def run_benefit_risk(lake: Lake, settings: Settings) -> None:
     study, snapshots = settings.study, lake.read(tables.SNAPSHOTS)
-    history = read_history(lake, History, study.as_of)
+    history = read_history(lake, History, study)
     criteria, rankings, league = (
         load_criteria(study.benefit_risk.criteria),
         lake.read_small(tables.RANKINGS),

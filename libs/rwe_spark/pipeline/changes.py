@@ -1,7 +1,6 @@
 """`rwe diff`: what differs between two runs."""
 
 import io
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rwe_spark.errors import RweError
+from rwe_spark.formats import read_record
 from rwe_spark.places import latest_run, place
 
 KEY = ["stratum", "treatment"]
@@ -25,10 +25,9 @@ class Changes:
 
 def _read(path: str | Path) -> tuple[dict[str, Any], pd.DataFrame]:
     folder = latest_run(place(path))
-    if not (folder / "manifest.json").exists():
+    if not (manifest := read_record(folder / "manifest.json")):
         raise RweError(f"{path} is neither an output folder nor one of its runs/.")
-    manifest, ranked = json.loads((folder / "manifest.json").read_bytes()), folder / "results/rankings.csv"
-    columns = [*KEY, "rank", "effect"]
+    ranked, columns = folder / "results/rankings.csv", [*KEY, "rank", "effect"]
     rankings = (
         pd.read_csv(io.BytesIO(ranked.read_bytes()), dtype=dict.fromkeys(KEY, str), keep_default_na=False)
         if ranked.exists()

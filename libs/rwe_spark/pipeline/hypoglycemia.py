@@ -18,7 +18,7 @@ from rwe_spark.settings import Settings
 
 
 def run_events(lake: Lake, settings: Settings) -> None:
-    study, records = settings.study, read_history(lake, Records, settings.study.as_of)
+    study, records = settings.study, read_history(lake, Records, settings.study)
     rules = study.hypoglycemia.events
     with stage("Reading notes"):
         lake.write(tables.MENTIONS, find_mentions(records.note, load_triggers(study.codes), rules))
@@ -33,7 +33,7 @@ def run_episodes(lake: Lake, settings: Settings) -> None:
     study = settings.study
     with stage("Episodes on a basal insulin"):
         check_drugs_identified(lake.read_small(tables.PROFILE), settings.site.intake)
-        records = read_history(lake, Records, study.as_of)
+        records = read_history(lake, Records, study)
         built = build_episodes(records, lake.read(tables.EVENTS), load_codes(study.codes), study)
         with released(built.cached):
             clinical = [name for name in built.rows.columns if name not in (*tables.EPISODES.names, "codes")]

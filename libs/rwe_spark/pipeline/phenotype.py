@@ -17,8 +17,9 @@ from rwe_spark.lake.store import Lake, from_pandas, released
 from rwe_spark.phenotype import features, gold
 from rwe_spark.phenotype.job import fit_condition, population_tables, with_roles
 from rwe_spark.pipeline.ingest import read_history
+from rwe_spark.places import PRIVATE
 from rwe_spark.progress import stage
-from rwe_spark.settings import Settings
+from rwe_spark.settings import Settings, Study
 from rwe_spark.sources.flat import read_flat
 from rwe_spark.sources.medicines import read_medicines
 from rwe_spark.sources.roles import flags
@@ -35,6 +36,10 @@ def run_medicines(lake: Lake, settings: Settings) -> None:
         lake.write(tables.MEDICINE, read_medicines(lake.spark, settings.site, load_codes(settings.study.codes)))
 
 
+def _read_medicines(lake: Lake, study: Study) -> DataFrame:
+    return until(lake.read(tables.MEDICINE), study.as_of)
+
+
 def _own_labels(lake: Lake, path: str, conditions: Mapping[str, Definition]) -> DataFrame:
     file = read_flat(path, ["person_id", *conditions])
     rows = pd.DataFrame(
@@ -48,7 +53,7 @@ def _own_labels(lake: Lake, path: str, conditions: Mapping[str, Definition]) -> 
 
 def run_phenotype(lake: Lake, settings: Settings) -> None:
     study, rules = settings.study, settings.study.phenotype
-    records, medicine = read_history(lake, Records, study.as_of), until(lake.read(tables.MEDICINE), study.as_of)
+    records, medicine = read_history(lake, Records, study), _read_medicines(lake, study)
     definitions = load_definitions(rules.conditions, study.codes)
     if rules.labels and not rules.year:
         raise RweError("With study.phenotype.labels, set study.phenotype.year to the year that they describe.")
@@ -76,7 +81,7 @@ def run_phenotype(lake: Lake, settings: Settings) -> None:
         for name, definition in definitions.items():
             with stage(f"Algorithms for {name}"):
                 people = with_roles(everyone, name, study.seed)
-                if not (tested := fit_condition(people, names, study, f"{settings.site.out}/private")):
+                if not (tested := fit_condition(people, names, study, f"{settings.site.out}/{PRIVATE}")):
                     found["phenotype_prevalence"].append(pd.DataFrame({"condition": [name], "remark": TOO_FEW}))
                     continue
                 cached.append(scored := features.score_people(everyone, tested.model).persist())
@@ -93,9 +98,9 @@ def run_phenotype(lake: Lake, settings: Settings) -> None:
     lake.write_results({name: tables.ALL[name].joined(parts) for name, parts in found.items()})
 
 
-def case_finder(lake: Lake, condition: str | None) -> Callable[[DataFrame], DataFrame] | None:
+def case_finder(lake: Lake, study: Study) -> Callable[[DataFrame], DataFrame] | None:
     """Scores each pair of results on the year before its first, so that no later claim decides who is in the cohort."""
-    if not condition:
+    if not (condition := study.cohort.phenotype):
         return None
     files = dict(lake.read_small(tables.PHENOTYPE_FILES).to_numpy())
     if f"{condition}.model" not in files:
@@ -103,11 +108,8 @@ def case_finder(lake: Lake, condition: str | None) -> Callable[[DataFrame], Data
             f"study.cohort.phenotype is {condition}, but `phenotype` has no model of it. phenotype_prevalence.csv "
             "says why."
         )
-    model, history, medicine = (
-        loaded(files[f"{condition}.model"]),
-        read_history(lake, History),
-        lake.read(tables.MEDICINE),
-    )
+    model = loaded(files[f"{condition}.model"])
+    history, medicine = read_history(lake, History, study), _read_medicines(lake, study)
     return lambda pairs: features.score_people(
         features.as_lists(features.build_features(pairs, history, medicine), model["names"]), model
     )

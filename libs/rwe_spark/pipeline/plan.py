@@ -8,11 +8,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from rwe_spark.formats import FORMAT_VERSION, read_record
 from rwe_spark.lake.store import Lake
-from rwe_spark.pipeline.runs import read_record, recorded
+from rwe_spark.pipeline.runs import recorded
 from rwe_spark.places import JOURNAL, Place, replace_file
 from rwe_spark.settings import Settings, overlaid
-from rwe_spark.tables import FORMAT_VERSION
 
 Stamp = dict[str, Any]
 # Settings that name files, whose content counts too.

@@ -27,10 +27,10 @@ from rwe_spark.stats.rank import compared_arms, rank_strata
 def run_snapshots(lake: Lake, settings: Settings) -> None:
     with stage("Snapshots"):
         built = build_snapshots(
-            read_history(lake, History, settings.study.as_of),
+            read_history(lake, History, settings.study),
             load_codes(settings.study.codes),
             settings.study,
-            case_finder(lake, settings.study.cohort.phenotype),
+            case_finder(lake, settings.study),
         )
         with released(built.cached):
             if built.candidates:
@@ -86,8 +86,8 @@ def run_validate(lake: Lake, settings: Settings) -> None:
 
 
 def run_designs(lake: Lake, settings: Settings) -> None:
-    study, history, found = settings.study, read_history(lake, History, settings.study.as_of), {}
-    finder = case_finder(lake, study.cohort.phenotype)
+    study, history, found = settings.study, read_history(lake, History, settings.study), {}
+    finder = case_finder(lake, study)
     for design in dict.fromkeys(one for one in study.ranking.checks if one != study.cohort.design):
         other = changed(settings, {"study.cohort.design": design, "study.cohort.controls": ()})
         with stage(f"Snapshots of the design {design}"):

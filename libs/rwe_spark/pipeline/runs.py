@@ -16,13 +16,13 @@ import rwe_spark
 from rwe_spark.errors import SYNTHETIC, SYNTHETIC_FILE, RweError
 from rwe_spark.explorer.options import FILE as EXPLORER
 from rwe_spark.export import export, write_files
-from rwe_spark.places import POINTER, Place, absolute, latest_run, replace_file, without_secrets
+from rwe_spark.formats import FORMAT_VERSION, read_record
+from rwe_spark.places import POINTER, PRIVATE, Place, absolute, latest_run, replace_file, without_secrets
 from rwe_spark.progress import stage
 from rwe_spark.report.options import explorer_data
 from rwe_spark.report.page import render
 from rwe_spark.settings import Settings
 from rwe_spark.stats.verdicts import with_verdicts
-from rwe_spark.tables import FORMAT_VERSION
 
 PACKAGES = ["pyspark", "torch", "pymc", "nutpie", "lightgbm", "scikit-learn", "econml", "numpy", "pandas"]
 
@@ -35,13 +35,12 @@ class Run:
     results: dict[str, pd.DataFrame]
     """The exported tables, as in results/."""
 
-
-def read_record(path: Place) -> dict[str, Any]:
-    """A manifest or the journal; empty where there is none."""
-    record = json.loads(path.read_bytes()) if path.exists() else {}
-    if record.get("format", FORMAT_VERSION) > FORMAT_VERSION:
-        raise RweError(f"{path} was written by a newer rwe-spark, in format {record['format']}. Upgrade to open it.")
-    return record
+    @property
+    def places(self) -> list[Place]:
+        """Where a reader finds the results, the patient-level files and the report."""
+        if isinstance(self.out, Path):
+            return [self.out / name for name in ("results", "rows", "report.html")]
+        return [self.folder / "results", self.out / PRIVATE / self.folder.name, self.out / "report.html"]
 
 
 def replayed_manifest(out: Place, run: str) -> dict[str, Any]:
@@ -83,7 +82,7 @@ def publish(
     """`rows` are patient-level files. They stay outside the run's own folder, which is safe to pass on."""
     name = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
     whole = {"format": FORMAT_VERSION, "id": name, "code": code_version(), "notices": list(notices), **manifest}
-    whole["models"] = {one: f"private/{name}/{one}" for one in rows or () if one.endswith(".model")}
+    whole["models"] = {one: f"{PRIVATE}/{name}/{one}" for one in rows or () if one.endswith(".model")}
     public = with_verdicts(export(private))
     explorer, more = explorer_data(public, whole), dict[str, bytes]()
     if explorer:
@@ -97,7 +96,7 @@ def publish(
     write_files({**public, **more}, folder / "results")
     (folder / "report.html").write_bytes(report)
     if rows:
-        write_files(rows, out / "private" / name)
+        write_files(rows, out / PRIVATE / name)
     replace_file(folder, "manifest.json", json.dumps(whole, indent=2).encode())  # last: it marks the run as finished
     if isinstance(out, Path):
         _link(out, name, bool(rows))
@@ -110,7 +109,7 @@ def publish(
 def _link(out: Path, run: str, has_rows: bool) -> None:
     (out / "rows").unlink(missing_ok=True)  # never one run's rows beside another's results
     links = {"results": "latest/results", "report.html": "latest/report.html", "latest": f"runs/{run}"}
-    for name, target in (links | ({"rows": f"private/{run}"} if has_rows else {})).items():
+    for name, target in (links | ({"rows": f"{PRIVATE}/{run}"} if has_rows else {})).items():
         new = out / f".{secrets.token_hex(8)}"
         new.symlink_to(target)
         new.replace(out / name)  # in one step, so that a reader never finds it missing

@@ -79,6 +79,7 @@ def explorer_data(public: Results, manifest: Mapping[str, Any]) -> dict[str, Any
     ):
         ranges["age"] = [max(cohort["min_age"], round(row.mean - SDS * row.sd)), round(row.mean + SDS * row.sd)]
     data = {
+        "format": manifest["format"],
         "synthetic": manifest["settings"]["site"]["synthetic"],
         "reference": study["ranking"]["reference"],
         "baseline": {

@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from rwe_spark.errors import SYNTHETIC_FILE, RweError
-from rwe_spark.lake.catalog import quoted, schema_name
+from rwe_spark.lake.catalog import quoted, schema_name, table_names
 from rwe_spark.places import CATALOG, absolute, without_secrets
 from rwe_spark.sources.flat import MAX_TITLE_ROWS, SEPARATORS, plain_name
 from rwe_spark.sources.layout import Source
@@ -34,12 +34,12 @@ class Input:
         self.entries: dict[str, str] = {}  # a file's or folder's name, and one of its files
         try:
             if self.schema:
-                listed = spark.sql(f"SHOW TABLES IN {self.schema}").where("NOT isTemporary").collect()
-                self.entries = {table.tableName: "" for table in listed}
+                self.entries = dict.fromkeys(table_names(spark, self.schema), "")
                 return
             # A failed run in this session may have left rows of since-corrected files in Spark's cache.
             spark.catalog.refreshByPath(self.root)
-            files = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(self.root).inputFiles()
+            self._listing = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(self.root)
+            files = self._listing.inputFiles()
         except AnalysisException:
             raise RweError(f"The input {without_secrets(root)} does not exist.") from None
         depth = len(Path(urlparse(self.root).path).parts)
@@ -53,8 +53,7 @@ class Input:
         """Changes when any file's name, size or time does, or any table's version in a catalog."""
         if self.schema:
             return hashlib.sha256(repr([*map(self._last_commit, sorted(self.entries))]).encode()).hexdigest()[:16]
-        files = self.spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(self.root)
-        total = files.agg(F.bit_xor(F.xxhash64("path", "length", "modificationTime"))).collect()[0][0]
+        total = self._listing.agg(F.bit_xor(F.xxhash64("path", "length", "modificationTime"))).collect()[0][0]
         return f"{(total or 0) % 2**64:016x}"
 
     def _last_commit(self, table: str) -> tuple[object, ...]:

@@ -55,6 +55,10 @@ class FlatFile:
             raise RweError(f"{self.name} has no column {name}. It has: {', '.join(self.rows.columns)}.")
         return found
 
+    def only(self, lines: pd.Index) -> "FlatFile":
+        """With these of its lines, which are in order."""
+        return self if len(lines) == len(self.rows) else FlatFile(self.name, self.rows.loc[lines], self.separator)
+
     def coded(self, name: str) -> tuple[np.ndarray, pd.Index]:
         """Each cell's place among the column's distinct texts, which are trimmed; -1 where it says it is missing."""
         if name not in self._codes:

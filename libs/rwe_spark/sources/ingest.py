@@ -42,7 +42,7 @@ def ingest(spark: SparkSession, site: Site, codes: Codes) -> Ingested:
         raise RweError("`ingest` needs the source tables: give --input.")
     layout = load_layout(site.layout)
     source = Input(spark, site.input)
-    with source.reference("area.csv") as beside:
+    with nullcontext() if site.area_tables else source.reference("area.csv") as beside:
         area_files = [Path(one) for one in site.area_tables or [beside] if one]
         areas = read_areas(area_files) if area_files else None
     with ndc_file(source, site) as path:

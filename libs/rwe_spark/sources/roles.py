@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -97,7 +97,7 @@ def prepare(file: FlatFile, roles: Roles) -> Prepared:
             f"{file.name}: {roles.outcome} has fewer than two different values, so there is nothing to compare."
         )
 
-    file = replace(file, rows=file.rows.loc[rows.index])  # a row that is left out changes nothing
+    file = file.only(rows.index)  # a row that is left out changes nothing
     if roles.covariates is None:
         names = unnamed_columns(file, taken, notices)
         notices.append(f"Covariates: {', '.join(names) or 'none'}.")

@@ -5,8 +5,8 @@ import zlib
 from typing import Any
 
 from rwe_spark.errors import RweError
-from rwe_spark.places import Place, latest_run, place
-from rwe_spark.tables import FORMAT_VERSION
+from rwe_spark.formats import FORMAT_VERSION, check_format
+from rwe_spark.places import PRIVATE, Place, latest_run, place
 
 MAGIC = b"rwe-spark model "
 Model = dict[str, Any]
@@ -21,7 +21,7 @@ def load_model(path: str | Place) -> Model:
     given = place(path)
     found = [given]
     if (given / "runs").exists():
-        private = given / "private" / latest_run(given).name
+        private = given / PRIVATE / latest_run(given).name
         found = [one for one in private.iterdir() if one.name.endswith(".model")] if private.exists() else []
     if len(found) != 1:
         raise RweError(f"Give one .model file. {path} has: {', '.join(sorted(map(str, found))) or 'none'}.")
@@ -32,6 +32,5 @@ def loaded(saved: bytes, name: object = "The model") -> Model:
     header, _, content = saved.partition(b"\n")
     if not header.startswith(MAGIC):
         raise RweError(f"{name} is not a model that rwe saved.")
-    if int(header.removeprefix(MAGIC)) > FORMAT_VERSION:
-        raise RweError(f"{name} was saved by a newer rwe-spark. Upgrade to open it.")
+    check_format(name, int(header.removeprefix(MAGIC)))
     return pickle.loads(zlib.decompress(content))

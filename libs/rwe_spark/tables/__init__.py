@@ -11,5 +11,3 @@ from rwe_spark.tables.hypoglycemia import *
 from rwe_spark.tables.effects import *
 from rwe_spark.tables.benefit_risk import *
 from rwe_spark.tables.phenotype import *
-
-FORMAT_VERSION = 1

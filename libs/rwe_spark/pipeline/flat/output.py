@@ -57,6 +57,7 @@ class Output:
 @contextmanager
 def flat_output(out: str | Path, command: str, settings: Settings) -> Iterator[Output]:
     with output_folder(out) as folder:
-        if latest_manifest(folder).get("tables") or (folder / JOURNAL).exists():
+        if (folder / JOURNAL).exists():
             raise RweError(f"{folder} holds the output of `rwe run`. Choose another --out.")
+        latest_manifest(folder)  # refuses a newer format
         yield Output(folder, command, settings)

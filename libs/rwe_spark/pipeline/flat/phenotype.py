@@ -1,7 +1,6 @@
 """`rwe phenotype FILE`: algorithms for a label, from a ready table of features."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -54,7 +53,7 @@ def phenotype_file(
         raise RweError(f"{table.name}: {label} needs at least {MIN_PEOPLE} cases and as many others.")
     with stage("Features"):
         encoding = encoding_of(table, names)
-        labelled = replace(table, rows=table.rows[truth.notna()])  # a row that is only scored changes no model
+        labelled = table.only(truth.dropna().index)  # a row that is only scored changes no model
         raw, columns, medians = feature_matrix(table, encoding, fitted_on=labelled.rows.index)
         x, known = tamed(raw), np.flatnonzero(truth.notna())
         content = x[known] @ np.random.default_rng(0).random(x.shape[1])

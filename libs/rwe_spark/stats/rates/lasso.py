@@ -69,9 +69,8 @@ def _newton(gram: np.ndarray, weight: float, penalties: np.ndarray, start: np.nd
     """One step for each of the falling penalties.  # covariates + 1, penalties"""
     means = gram[0, 1:] / gram[0, 0]
     centred = gram[1:, 1:] - np.outer(gram[0, 1:], means)
-    centred[np.diag_indices_from(centred)] += (
-        min(tolerance, 1e-4) * 1e-2 * gram.diagonal()[1:]
-    )  # above the Gram's rounding
+    ridge = min(tolerance, 1e-4) * 1e-2  # above the Gram's rounding
+    centred[np.diag_indices_from(centred)] += ridge * gram.diagonal()[1:]
     slopes = np.zeros((len(start) - 1, len(penalties)))
     if len(slopes):
         with sklearn.config_context(skip_parameter_validation=True):
