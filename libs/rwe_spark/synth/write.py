@@ -57,7 +57,8 @@ def synthesise(
         shutil.rmtree(out / name, ignore_errors=True)  # an earlier population, perhaps in the other layout
 
     chunks: list[Histories] = []
-    for kind, people in ((Histories, patients), (Screened, patients // 4 if screened is None else screened)):
+    screened = patients // 4 if screened is None else screened
+    for kind, people in ((Histories, patients), (Screened, screened)):
         for start in range(0, people, CHUNK):
             chunks.append(kind(world, len(chunks), len(chunks) * CHUNK + 1, min(CHUNK, people - start), unrelated))
     frames = {name: _generated(spark, table, chunks) for name, table in layouts.LAYOUTS[layout].items()}
@@ -65,7 +66,7 @@ def synthesise(
         frames |= {
             name: spark.createDataFrame(pa.Table.from_pandas(rows)).coalesce(1) for name, rows in reference.items()
         }
-    with stage(f"Generating claims for {patients:,} people", len(frames)) as advance:
+    with stage(f"Generating claims for {patients + screened:,} people", len(frames)) as advance:
         for name, frame in frames.items():
             empty = [
                 F.lit(None).cast(layouts.omop_type(one)).alias(one) for one in layouts.OMOP_EMPTY.get(name, "").split()
