@@ -49,15 +49,14 @@ def write_files():
         frame.to_csv(f"{name}.csv", index=False)
 
 
-def blocks(language):
+def blocks():
     for page in dict.fromkeys([*(ROOT / name for name in FIRST), *sorted(ROOT.glob("docs/*.md"))]):
-        yield from re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+        yield from re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def commands():
-    for block in blocks("sh"):
-        lines = block.replace("\\\n", " ").replace("/data/omop", "out/demo/claims").replace("/data/", "data/")
-        yield from (line for line in lines.splitlines() if line.startswith("rwe ") and "s3" not in line)
+def commands(block):
+    lines = block.replace("\\\n", " ").replace("/data/omop", "out/demo/claims").replace("/data/", "data/")
+    return [line for line in lines.splitlines() if line.startswith("rwe ") and "s3" not in line]
 
 
 def drill():
@@ -68,16 +67,17 @@ def drill():
     main(["run", "rank", "--input", "out/demo/claims", "--out", "out/demo"])
     for month in ("january", "february"):
         shutil.copytree("out/demo/latest", f"out/{month}")
-    for place, line in enumerate(commands(), 1):
-        print(f"{place}: {line}", flush=True)
-        Path("scores.csv").unlink(missing_ok=True)
-        main(shlex.split(line, comments=True)[1:])  # it exits only on a failure
-    names = {
-        "frame": pd.read_csv("visits.csv").drop(columns=["change", "id", "patient"]),
-        "snapshots": spark_session().read.format("delta").load(str(Path("out/study/tables/snapshots").resolve())),
-    }
-    for block in blocks("python"):
-        exec(block, names)
+    names = {"frame": pd.read_csv("visits.csv").drop(columns=["change", "id", "patient"])}
+    for language, block in blocks():
+        if language == "python":
+            snapshots = spark_session().read.format("delta").load(str(Path("out/study/tables/snapshots").resolve()))
+            names["snapshots"] = snapshots.localCheckpoint()  # later commands change the cohort
+            exec(block, names)
+            continue
+        for line in commands(block):
+            print(f"$ {line}", flush=True)
+            Path("scores.csv").unlink(missing_ok=True)
+            main(shlex.split(line, comments=True)[1:])  # it exits only on a failure
     assert len(names["run"].results["rankings"]) == 2
     assert names["scored"].where("effect IS NOT NULL").count() == names["snapshots"].count() > 0
     print("Every command and example ran.")
