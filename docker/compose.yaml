@@ -15,7 +15,9 @@ services:
     ports: ["127.0.0.1:8080:8080"]
   worker:
     <<: *rwe
-    command: spark-class org.apache.spark.deploy.worker.Worker --work-dir /tmp/worker spark://master:7077
+    command: >-
+      spark-class org.apache.spark.deploy.worker.Worker --cores 2 --memory 4g --work-dir /tmp/worker
+      spark://master:7077
     depends_on: [master]
     deploy: {replicas: 2}
   mlflow:

@@ -51,7 +51,7 @@ def drill(folder, stack):
         return started
 
     daemon("master.Master", "--port", "17077")
-    workers = [daemon("worker.Worker", "-c", "1", "-m", "2g", "-d", folder / f"work{n}", MASTER) for n in "12"]
+    workers = [daemon("worker.Worker", "-c", "2", "-m", "4g", "-d", folder / f"work{n}", MASTER) for n in "12"]
     jars = ",".join(map(str, (one for one in Path.home().glob(".ivy2*/jars/*.jar") if "aws" not in one.name)))
     submit = [SPARK / "bin/spark-submit", "--master", MASTER, "--properties-file", ROOT / "conf/spark.properties"]
     submit += ["--conf", "spark.jars.packages=", "--jars", jars, "--conf", "spark.sql.shuffle.partitions=2"]

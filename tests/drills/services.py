@@ -101,7 +101,7 @@ def in_s3(folder, claims, expected):
 
 def as_a_bundle(folder, claims, expected, stack):
     home = Path(pyspark.__file__).parent
-    submit = [home / "bin/spark-submit", "--properties-file", ROOT / "conf/spark.properties", "--driver-memory", "4g"]
+    submit = [home / "bin/spark-submit", "--properties-file", ROOT / "conf/spark.properties"]
     submit += ["--conf", "spark.sql.shuffle.partitions=2", "--conf", f"spark.connect.grpc.binding.port={CONNECT}"]
     serve(stack, folder, CONNECT, *submit, "--class", "org.apache.spark.sql.connect.service.SparkConnectServer")
     spark = SparkSession.builder.remote(remote := f"sc://127.0.0.1:{CONNECT}").getOrCreate()
