@@ -35,7 +35,7 @@ def test_the_properties_files_name_the_delta_that_the_tests_use():
     for name in ("spark", "spark-gpu"):
         lines = (ROOT / f"conf/{name}.properties").read_text().splitlines()
         properties = dict(line.split() for line in lines if not line.startswith("#"))
-        assert {key: properties.get(key, DELTA[key]) for key in DELTA} == DELTA
+        assert DELTA.items() <= properties.items()
         assert properties["spark.log.level"] == "OFF"
 
 
